@@ -1,0 +1,49 @@
+"""What a search tells its display while it works."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kbisect.model.observation import Verdict
+from kbisect.model.target import Target
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Worth a line of its own."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What is going on now; the next one replaces it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """Whole lines that a probe printed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Ran:
+    target: Target
+    phase: str
+    verdict: Verdict | None  # None until the symptom is known
+    happened: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Progress:
+    suspects: int
+    noun: str
+    runs_left: int
+    seconds_left: float
+
+
+Event = Notice | Activity | Output | Ran | Progress
+Emit = Callable[[Event], None]

@@ -1,0 +1,113 @@
+"""The plain facts of one run, and the verdict that a symptom draws from them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+Judgement = Literal["good", "bad", "skip"]
+Phase = Literal["end", "search", "confirm", "explain"]
+SKIP_STATUS = 125
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: Judgement
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int
+    function: str
+    mine: bool = False  # in the user's own code
+
+
+@dataclass(frozen=True)
+class Raised:
+    type: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When to end a run that has not ended by itself."""
+
+    steps: int | None = None
+    counter: str | None = "loss"  # without fit(), each print of this name is a step
+    timeout: float | None = None
+    stall: float | None = None  # seconds with no sign of life
+    nan: str | None = None  # a pattern for the names whose first non-finite value ends the run
+    warning: str | None = None
+    output: str | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    limits: Limits = Limits()
+    build_error: str | None = None
+    exit_code: int | None = None
+    signal: str | None = None
+    stopped: Literal["steps", "symptom", "timeout", "stall"] | None = None
+    seconds: float = 0.0
+    memory: int = 0  # peak resident bytes
+    error: Raised | None = None
+    stack: str = ""  # where it crashed or was stuck
+    warnings: tuple[str, ...] = ()
+    values: dict[str, float] = field(default_factory=dict)  # the last of each name
+    nonfinite: dict[str, int] = field(default_factory=dict)  # name -> first such step
+    steps: int = 0
+    fitted: bool = False  # whether steps count batches of fit() or printed lines
+    matched: str | None = None  # the line that limits.output found
+    tail: str = ""
+    tail_is_all: bool = True
+    imported_from: str | None = None  # "build", or else the path
+    versions: dict[str, str] = field(default_factory=dict)  # of Keras and the loaded backends
+    backend: str | None = None
+    devices: tuple[str, ...] = ()
+    made_eager: bool = False  # whether a request for eager execution took effect
+    hardware: str = ""
+    executed: tuple[str, ...] = ()  # "file:function"
+    warm: bool = False
+    traced: bool = False
+    timed: bool = False  # it had the machine to itself, and nothing slowed it down
+    restored: tuple[str, ...] = ()
+    answer: Judgement | None = None  # a person's
+
+    @property
+    def fresh(self) -> bool:
+        """Whether it ran exactly as `python probe.py` would, with no shortcut."""
+        return not (self.warm or self.traced)
+
+    @property
+    def failed(self) -> bool:
+        return self.stopped is None and (
+            self.signal is not None or self.exit_code not in (None, 0, SKIP_STATUS)
+        )
+
+    def line_matching(self, pattern: str) -> str | None:
+        if pattern == self.limits.output:
+            return self.matched
+        return next((line for line in self.tail.splitlines() if re.search(pattern, line)), None)
+
+    def warning_matching(self, pattern: str) -> str | None:
+        return next((warning for warning in self.warnings if re.search(pattern, warning)), None)
+
+    def covers(self, wanted: Limits) -> bool:
+        """Whether a new run under these limits would show nothing more."""
+        if wanted.output and self.line_matching(wanted.output) is not None:
+            return True
+        if wanted.output not in (None, self.limits.output) and not self.tail_is_all:
+            return False
+        match self.stopped:
+            case "steps":
+                return wanted.steps is not None and self.steps >= wanted.steps
+            case "timeout":
+                return wanted.timeout is not None and wanted.timeout <= (self.limits.timeout or 0)
+            case "stall":
+                return wanted.stall is not None
+            case "symptom":
+                nan = wanted.nan and any(re.search(wanted.nan, name) for name in self.nonfinite)
+                return bool(nan or (wanted.warning and self.warning_matching(wanted.warning)))
+        return True

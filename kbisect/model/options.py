@@ -1,0 +1,186 @@
+"""What the user asked for, checked once for the command line, the magic and the API."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass, fields
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from kbisect.model.errors import BadInput
+from kbisect.model.units import parse_duration
+
+KERAS_PACKAGES = ("keras", "tf-keras")
+BACKENDS = ("tensorflow", "jax", "torch")
+_SYMPTOMS = "error, nan, hang, warning[:REGEX], output:REGEX, value:NAME, slower or memory"
+# These say where and how fast a search runs, so a report's command leaves them out.
+_LOCAL = {"python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose", "folder"}
+
+
+@dataclass(frozen=True)
+class BadIf:
+    kind: str = "auto"
+    argument: str = ""
+
+    @classmethod
+    def parse(cls, typed: str | None) -> "BadIf":
+        if typed is None:
+            return cls()
+        kind, _, argument = typed.strip().partition(":")
+        kind = kind.lower()
+        bare = kind in ("error", "nan", "hang", "slower", "memory")
+        if not (kind == "warning" or (kind in ("output", "value") if argument else bare)):
+            raise BadInput(f"--bad-if {typed!r} is not a symptom.\nUse {_SYMPTOMS}.")
+        if kind == "value":
+            return cls(kind, argument.strip())
+        try:
+            re.compile(argument)
+        except re.error as error:
+            literal = shlex.quote(f"{kind}:{re.escape(argument)}")
+            raise BadInput(
+                f"{argument!r} is not a regular expression: {error}.\n"
+                f"To match that very text, use --bad-if {literal}."
+            ) from None
+        return cls(kind, argument)
+
+
+@dataclass(frozen=True)
+class Devices:
+    kind: str
+    count: int
+
+    @classmethod
+    def parse(cls, typed: str | None) -> "Devices | None":
+        if typed is None:
+            return None
+        match = re.fullmatch(r"(cpu|gpu|tpu)\s*:\s*([1-9]\d{0,3})", typed.strip().lower())
+        if not match:
+            raise BadInput(
+                f"--devices {typed!r} is not a kind and a count.\n"
+                "Write it like --devices gpu:2, --devices cpu:2 or --devices tpu:8."
+            )
+        return cls(match[1], int(match[2]))
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options as typed, so that they can be stored and shown again."""
+
+    probe: str | None = None
+    args: tuple[str, ...] = ()
+    good: str | None = None
+    bad: str | None = None
+    repo: str | None = None
+    python: str | None = None
+    backend: str | None = None
+    command: str | None = None
+    setup: str | None = None
+    bad_if: str | None = None
+    steps: int | None = None
+    timeout: str | None = None
+    budget: str | None = None
+    devices: str | None = None
+    flaky: bool = False
+    ask: bool = False
+    releases: bool = False
+    package: str = "keras"
+    with_: tuple[str, ...] = ()
+    jobs: int | None = None
+    ray: str | None = None
+    out: str | None = None
+    resume_from: str | None = None
+    fresh: bool = False
+    explain: bool = False
+    cold: bool = False
+    verbose: bool = False
+    folder: str = "."  # where the command was typed
+
+    @property
+    def symptom(self) -> BadIf:
+        return BadIf.parse(self.bad_if)
+
+    @property
+    def wanted_devices(self) -> Devices | None:
+        return Devices.parse(self.devices)
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        return None if self.timeout is None else parse_duration(self.timeout, "--timeout")
+
+    @property
+    def budget_seconds(self) -> float | None:
+        return None if self.budget is None else parse_duration(self.budget, "--budget")
+
+    @property
+    def project(self) -> str:
+        return canonicalize_name(self.package.strip())
+
+    def path(self, typed: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(typed)))
+
+    def check(self) -> None:
+        _ = self.symptom, self.wanted_devices, self.timeout_seconds, self.budget_seconds
+        for requirement in (*self.with_, self.package):
+            try:
+                Requirement(requirement)
+            except InvalidRequirement:
+                raise BadInput(
+                    f"{requirement!r} does not name a package.\n"
+                    "Write it like --with tensorflow==2.18.0 or --package tensorflow."
+                ) from None
+        for wrong, message in (
+            (
+                not (self.probe or self.command),
+                "There is no probe to run.\nName a script or notebook, or use --command.",
+            ),
+            (
+                self.probe and self.command,
+                "--command takes the place of a probe file.\nGive one of them, not both.",
+            ),
+            (
+                self.ask and self.bad_if,
+                "With --ask you are the judge, so --bad-if has no use.\nLeave one of them out.",
+            ),
+            (
+                self.project not in KERAS_PACKAGES and not self.releases,
+                f"Only keras and tf-keras can be searched by commit, not {self.package}.\n"
+                "Add --releases.",
+            ),
+            (
+                self.releases and self.explain,
+                "--explain takes a commit apart, and --releases finds no commit.\n"
+                "Leave one of them out.",
+            ),
+            (
+                self.fresh and self.resume_from,
+                "--fresh starts over and --resume-from continues.\nLeave one of them out.",
+            ),
+            (
+                any(count is not None and count < 1 for count in (self.steps, self.jobs)),
+                "--steps and --jobs count from 1.\nGive a larger number, or leave the option out.",
+            ),
+            (
+                self.backend not in (None, *BACKENDS, "numpy", "openvino"),
+                f"Keras has no backend called {self.backend!r}.\n"
+                "Use --backend tensorflow, jax, torch, numpy or openvino.",
+            ),
+        ):
+            if wrong:
+                raise BadInput(message)
+
+    def words(self) -> list[str]:
+        """The arguments of `kbisect run` that repeat this search on another machine."""
+        words: list[str] = []
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name in {"probe", "args", *_LOCAL} or value == field.default:
+                continue
+            flag = "--" + field.name.rstrip("_").replace("_", "-")
+            for item in value if isinstance(value, tuple) else [value]:
+                words += [flag] if item is True else [flag, str(item)]
+        words += [self.probe] if self.probe else []
+        return [*words, "--", *self.args] if self.args else words
+
+    def command_line(self) -> str:
+        return shlex.join(["kbisect", "run", *self.words()])

@@ -1,0 +1,38 @@
+"""A version of the package under test, before and after it is built."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["commit", "release", "patch"]
+
+
+@dataclass(frozen=True)
+class Target:
+    id: str  # a full commit hash or a version; for a patch, its base
+    kind: Kind = "commit"
+    label: str = ""
+    subject: str = ""
+    patch: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.label or (self.id if self.kind == "release" else self.id[:12])
+
+    @property
+    def key(self) -> str:
+        """Tells a patched commit from its base."""
+        return f"{self.id}+{digest(self.patch)}" if self.patch else self.id
+
+
+@dataclass(frozen=True)
+class Build:
+    site: Path  # goes first on sys.path
+    module: str  # what the probe imports from it
+    side: tuple[Path, ...] = ()  # requirements that the user lacks; they go last
+
+
+def digest(*parts: object) -> str:
+    text = "\0".join(map(str, parts))
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
