@@ -1,0 +1,87 @@
+"""The candidates between two ends. A set of them is an int with one bit for each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+
+def members(mask: int) -> Iterator[int]:
+    return (index for index, bit in enumerate(reversed(f"{mask:b}")) if bit == "1")
+
+
+class Graph:
+    """`parents` lists the commits after `old`, oldest first; the last one is the new end.
+
+    `same` maps a commit to a parent that ships the same files. The two share one node, so the
+    child is never a suspect and a verdict on either holds for both.
+    """
+
+    def __init__(
+        self, old: str, parents: Mapping[str, Sequence[str]], same: Mapping[str, str] | None = None
+    ) -> None:
+        self.old, self.new = old, next(reversed(list(parents)))
+        self.parents = parents
+        self.ids: list[str] = []
+        self.ancestors: list[int] = []  # each node is among its own
+        self._node: dict[str, int] = {}
+        self._above: list[list[int]] = []
+        self._steps: list[tuple[int | None, list[int]]] = []
+
+        # Side branches may have forked before the old end.
+        forks = dict.fromkeys(p for each in parents.values() for p in each if p not in parents)
+        forks.pop(old, None)
+        for fork in forks:
+            self._add(fork, [])
+        self._add(old, list(forks))
+        for commit, its_parents in parents.items():
+            if same and commit in same:
+                self._node[commit] = self._node[same[commit]]
+            else:
+                self._add(commit, its_parents)
+
+        self.descendants = [1 << node for node in range(len(self.ids))]
+        for node in reversed(range(len(self.ids))):
+            for parent in self._above[node]:
+                self.descendants[parent] |= self.descendants[node]
+        self.candidates = self.ancestors[self[self.new]] & ~self.ancestors[self[old]]
+
+    @classmethod
+    def chain(cls, ids: Sequence[str]) -> "Graph":
+        return cls(ids[0], {child: [parent] for parent, child in pairwise(ids)})
+
+    def _add(self, commit: str, parents: Sequence[str]) -> None:
+        node = self._node[commit] = len(self.ids)
+        above = [self._node[parent] for parent in parents]
+        mask = 1 << node
+        for parent in above:
+            mask |= self.ancestors[parent]
+        main = max(above, key=lambda parent: self.ancestors[parent].bit_count(), default=None)
+        inherited = 0 if main is None else self.ancestors[main]
+        self._steps.append((main, list(members(mask & ~inherited)) if above[1:] else [node]))
+        self._above.append(above)
+        self.ids.append(commit)
+        self.ancestors.append(mask)
+
+    def __contains__(self, commit: str) -> bool:
+        return commit in self._node
+
+    def __getitem__(self, commit: str) -> int:
+        return self._node[commit]
+
+    def position(self, commit: str) -> float:
+        """How far along it lies: 0 at the old end and 1 at the new one."""
+        return (self.ancestors[self[commit]] & self.candidates).bit_count() / max(
+            1, self.candidates.bit_count()
+        )
+
+    def names(self, mask: int) -> tuple[str, ...]:
+        return tuple(self.ids[node] for node in members(mask))
+
+    def totals(self, values: Sequence[float]) -> list[float]:
+        """For each node, the sum of the values of its ancestors, in one pass."""
+        totals: list[float] = []
+        for main, added in self._steps:
+            total = 0.0 if main is None else totals[main]
+            for node in added:
+                total += values[node]
+            totals.append(total)
+        return totals
