@@ -1,0 +1,1 @@
+"""Pure judging: an observation in, a verdict out."""
