@@ -1,0 +1,67 @@
+"""The other end of a supervisor's connection: in kbisect itself, or in a Ray worker."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any, Callable
+
+from .workspace import BOOT
+
+
+def run_cold(
+    job: dict[str, Any], cancelled: Callable[[], bool], show: Callable[[str], None]
+) -> dict[str, Any] | None:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-SEB", "-m", "_kbisect_agent.supervisor", str(theirs.fileno())],
+            cwd=BOOT,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    with supervisor:
+        return converse(ours, job, cancelled, show)
+
+
+def converse(
+    connection: socket.socket,
+    job: dict[str, Any],
+    cancelled: Callable[[], bool],
+    show: Callable[[str], None],
+) -> dict[str, Any] | None:
+    """The supervisor's last message, or None if it died. Cancelling waits for its clean-up."""
+    group, pending = None, b""
+    with connection, suppress(ConnectionError):
+        connection.sendall(json.dumps(job).encode() + b"\n")
+        while True:
+            if cancelled():
+                connection.shutdown(socket.SHUT_WR)
+                if group is None:  # nothing has started yet
+                    return None
+            if not select.select([connection], [], [], 0.02)[0]:
+                continue
+            data = connection.recv(1 << 20)
+            if not data:
+                break
+            *lines, pending = (pending + data).split(b"\n")
+            for line in lines:
+                message: dict[str, Any] = json.loads(line)
+                if "group" in message:
+                    group = message["group"]
+                elif "output" in message:
+                    show(message["output"])
+                else:
+                    return message
+    if group:
+        with suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
+    return None

@@ -1,0 +1,71 @@
+"""Pins the package under test to its build, and calls back after chosen imports."""
+
+from __future__ import annotations
+
+import _imp
+import hashlib
+import marshal
+import os
+import sys
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any, Callable
+
+
+class Importer:
+    def __init__(self, module: str, site: str, bytecode: str) -> None:
+        self._module, self._site, self._bytecode = module, site, bytecode
+        self._callbacks: dict[str, list[Callable[[Any], None]]] = {}
+
+    def after(self, name: str, callback: Callable[[Any], None]) -> None:
+        self._callbacks.setdefault(name, []).append(callback)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] == self._module:
+            # This way a keras.py or keras/ beside the probe cannot stand in for the build.
+            spec = PathFinder.find_spec(name, [self._site] if path is None else path)
+            if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+                spec.loader = _SharedBytecode(name, spec.origin, self._bytecode)
+        elif name in self._callbacks:
+            others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+            spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        else:
+            return None
+        if spec and spec.loader and name in self._callbacks:
+            self._call_back(spec.loader, name)
+        return spec
+
+    def _call_back(self, loader: Any, name: str) -> None:
+        execute = loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            execute(module)
+            if module.__name__ == name:
+                for callback in self._callbacks.pop(name, ()):
+                    callback(sys.modules[name])
+
+        loader.exec_module = exec_module
+
+
+class _SharedBytecode(SourceFileLoader):
+    """Keeps bytecode by the source's hash: builds share nearly all of their files."""
+
+    def __init__(self, name: str, path: str, store: str) -> None:
+        super().__init__(name, path)
+        self._store = store
+
+    def get_code(self, fullname: str) -> CodeType:
+        source = self.get_data(self.path)
+        key = hashlib.sha256(f"{sys.version} {sys.flags.optimize}".encode() + source).hexdigest()
+        stored = os.path.join(self._store, key[:32])
+        with suppress(OSError, EOFError, ValueError, TypeError), open(stored, "rb") as file:
+            code: CodeType = marshal.loads(file.read())
+            _imp._fix_co_filename(code, self.path)
+            return code
+        code = compile(source, self.path, "exec", dont_inherit=True)
+        with suppress(OSError):
+            with open(f"{stored}.{os.getpid()}", "wb") as out:
+                out.write(marshal.dumps(code))
+            os.replace(out.name, stored)
+        return code

@@ -1,0 +1,67 @@
+"""A Ray worker's side of a run: unpacks what arrived and supervises the probe."""
+
+from __future__ import annotations
+
+import io
+import os
+import platform
+import shutil
+import socket
+import sys
+import zipfile
+from typing import Any
+
+from . import client, describe, tether
+
+
+def unpack(archive: bytes, folder: str) -> str:
+    with zipfile.ZipFile(io.BytesIO(archive)) as files:
+        for member in files.infolist():
+            # zipfile drops ".." and leading slashes, and makes no links.
+            path = files.extract(member, folder)
+            if member.external_attr >> 16 & 0o100:
+                os.chmod(path, 0o755)
+    os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+def run(
+    job: dict[str, Any], home: str, snapshot: bytes, site: bytes, *side: bytes
+) -> dict[str, Any] | None:
+    installed = describe.packages()
+    unlike = {
+        name: installed.get(name)
+        for name, version in job.pop("needs").items()
+        if installed.get(name) != version
+    }
+    if unlike:
+        return {"unlike": unlike, "host": socket.gethostname()}
+    if job["argv"][0] == job["python"]:
+        job["argv"][0] = sys.executable
+    job.update(
+        python=sys.executable,
+        env={**os.environ, **job["env"]},
+        snapshot=unpack(snapshot, f"{home}/snapshot"),
+        site=unpack(site, f"{home}/site"),
+        side=[unpack(archive, f"{home}/side{n}") for n, archive in enumerate(side)],
+        # Inside the folder that the supervisor removes, should this worker be killed.
+        scratch=home,
+        backups=f"{home}/backups",
+        bytecode=f"{home}/bytecode",
+    )
+    os.makedirs(job["snapshot"] + job["folder"], exist_ok=True)
+    hardware = [f"{os.cpu_count()} {platform.machine()} cores", *_gpu_names()]
+    reply = client.run_cold(job, lambda: False, lambda _: None)
+    return reply and {**reply, "hardware": ", ".join(hardware)}
+
+
+def _gpu_names() -> list[str]:
+    ids = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if not ids:
+        return []
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", f"--id={ids}", "--query-gpu=name", "--format=csv,noheader"]
+        status, names = tether.run(query)
+        if not status:
+            return names.splitlines()
+    return [f"GPU {id}" for id in ids.split(",")]

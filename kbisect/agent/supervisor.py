@@ -1,0 +1,191 @@
+"""Stands between kbisect and one probe.
+
+It has a session of its own and outlives even a SIGKILL of kbisect: when their connection
+closes, it ends the probe's processes and puts the user's files back.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import Any, Callable, NoReturn
+
+from . import channel, guard, processes, workspace
+from .watching import Watch
+
+
+_PIPE_CHUNK = 1 << 16
+_SHOW_EVERY = 0.1
+
+
+def execute(job: dict[str, Any], env: dict[str, str]) -> NoReturn:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and exec keeps that
+        signal.signal(number, signal.SIG_DFL)
+    os.execve(job["argv"][0], job["argv"], env)
+
+
+def serve(
+    connection: socket.socket,
+    job: dict[str, Any],
+    become_probe: Callable[[dict[str, Any], dict[str, str]], NoReturn],
+) -> None:
+    processes.adopt_orphans()
+    signal.signal(signal.SIGTERM, lambda *_: connection.shutdown(socket.SHUT_RD))
+    try:
+        reply = _Run(connection, job, become_probe).supervise()
+    except OSError as error:
+        reply = {"problem": str(error)}
+    shutil.rmtree(job["scratch"], ignore_errors=True)
+    _tell(connection, **reply)
+
+
+def _tell(connection: socket.socket, **message: Any) -> None:
+    with suppress(OSError):
+        connection.sendall(json.dumps(message).encode() + b"\n")
+
+
+class _Run:
+    def __init__(
+        self,
+        connection: socket.socket,
+        job: dict[str, Any],
+        become_probe: Callable[[dict[str, Any], dict[str, str]], NoReturn],
+    ) -> None:
+        self._connection, self._job = connection, job
+        env = workspace.prepare(job)
+        self._watch = Watch(job)
+        self._events = os.open(job["events"], os.O_RDWR | os.O_NONBLOCK)
+        self._output, writer = os.pipe()
+        self._begun = self._last_sign = self._last_shown = time.monotonic()
+        self._unshown = ""
+        self._pid = os.fork()
+        if not self._pid:
+            try:
+                processes.detach()
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                for source, target in ((os.open(os.devnull, 0), 0), (writer, 1), (writer, 2)):
+                    os.dup2(source, target)
+                for descriptor in (writer, self._output, self._events, connection.detach()):
+                    os.close(descriptor)
+                os.chdir(job["cwd"])
+                become_probe(job, env)
+            except BaseException as error:
+                print(f"kbisect could not start the probe: {error!r}", flush=True)
+            finally:
+                os._exit(127)
+        os.close(writer)
+        os.set_blocking(self._output, False)
+        _tell(connection, group=self._pid)
+
+    def supervise(self) -> dict[str, Any]:
+        watch = self._watch
+        try:
+            ending = self._wait()
+            seconds = time.monotonic() - self._begun
+            if watch.stopped in ("timeout", "stall"):
+                self._dump_stacks()
+            if ending is None:
+                processes.kill(self._pid)
+                ending = os.wait4(self._pid, 0)
+        finally:
+            processes.clear_away(self._pid)
+            restored = self._restore()
+        while self._read():
+            pass
+        self._show(watch.output(b""), now=True)
+        if self._job["keep"]:
+            workspace.keep_new_files(self._job)
+
+        _, status, usage = ending
+        with open(self._job["stacks"], errors="replace") as stacks:
+            facts = watch.summary(stacks.read())
+        facts.update(seconds=round(seconds, 3), restored=restored)
+        facts["memory"] = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        if not watch.stopped and os.WIFSIGNALED(status):
+            names = {number.value: number.name for number in signal.Signals}
+            facts["signal"] = names.get(os.WTERMSIG(status), f"signal {os.WTERMSIG(status)}")
+        elif not watch.stopped:
+            facts["exit_code"] = os.WEXITSTATUS(status)
+        return {"facts": facts, "log": watch.log(), "too_late": watch.too_late}
+
+    def _restore(self) -> list[str]:
+        try:
+            return guard.restore(self._job)
+        except OSError as error:
+            # Out of the scratch folder, which is about to be deleted.
+            rescued = os.path.join(os.path.expanduser("~"), f"kbisect-backups-{os.getpid()}")
+            shutil.move(self._job["backups"], rescued)
+            raise OSError(f"{error}. The originals of your files are in {rescued}") from None
+
+    def _wait(self) -> tuple[int, int, Any] | None:
+        """Until the probe ends, or has to be ended (None)."""
+        watch, limits = self._watch, self._job["limits"]
+        sources: list[Any] = [self._connection, self._events, self._output]
+        while True:
+            ready = select.select(sources, [], [], 0.05 if self._output in sources else 0.002)[0]
+            if self._connection in ready:
+                return None
+            if not self._read() and self._output in ready:
+                sources.remove(self._output)
+            ending = os.wait4(self._pid, os.WNOHANG)
+            if ending[0]:
+                return ending
+            now = time.monotonic()
+            if limits["timeout"] and now - self._begun > limits["timeout"]:
+                watch.stopped = watch.stopped or "timeout"
+            if limits["stall"] and now - self._last_sign > limits["stall"]:
+                watch.stopped = watch.stopped or "stall"
+            if watch.stopped:
+                return None
+
+    def _read(self) -> bool:
+        events, output = _available(self._events), _available(self._output)
+        if events or output:
+            self._last_sign = time.monotonic()
+        self._watch.events(events)
+        self._show(self._watch.output(output) if output else "")
+        return bool(events or output)
+
+    def _show(self, lines: str, now: bool = False) -> None:
+        self._unshown = self._unshown + lines if self._job["verbose"] else lines or self._unshown
+        if self._unshown and (now or time.monotonic() - self._last_shown > _SHOW_EVERY):
+            _tell(self._connection, output=self._unshown[-1_000_000:])
+            self._unshown, self._last_shown = "", time.monotonic()
+
+    def _dump_stacks(self) -> None:
+        alive = processes.descendants()
+        for pid in [pid for pid in self._watch.started if pid in alive][:3]:
+            with suppress(OSError):
+                os.kill(pid, channel.DUMP_STACKS)
+                time.sleep(0.2)
+
+
+def _available(descriptor: int) -> bytes:
+    try:
+        return os.read(descriptor, _PIPE_CHUNK)
+    except BlockingIOError:
+        return b""
+
+
+def receive_job(connection: socket.socket) -> dict[str, Any] | None:
+    with connection.makefile("rb") as stream:
+        line = stream.readline()
+    return json.loads(line) if line.endswith(b"\n") else None
+
+
+def main() -> None:
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    job = receive_job(connection)
+    if job:
+        serve(connection, job, execute)
+
+
+if __name__ == "__main__":
+    main()

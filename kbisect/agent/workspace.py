@@ -1,0 +1,85 @@
+"""Lays out one run's scratch folder and environment."""
+
+from __future__ import annotations
+
+import filecmp
+import json
+import os
+import shlex
+import shutil
+from typing import Any
+
+AGENT = os.path.dirname(os.path.abspath(__file__))
+BOOT = os.path.join(AGENT, "boot")
+
+_REFUSE = '#!/bin/sh\necho "kbisect left out \\`${0##*/} $*\\`: it would change your environment."\n'
+_UV = """#!/bin/sh
+case "$1 $2" in
+"pip install") exec {uv} "$@" --target "$PIP_TARGET" ;;
+"pip uninstall" | "pip sync" | sync* | add* | remove*) echo "kbisect left out \\`uv $*\\`." ;;
+*) UV_NO_SYNC=1 exec {uv} "$@" ;;
+esac
+"""
+
+
+def prepare(job: dict[str, Any]) -> dict[str, str]:
+    """Adds the run's own paths to the job, and returns the probe's environment."""
+    scratch = job["scratch"]
+    for name in ("work", "events", "stacks", "touched"):
+        job[name] = os.path.join(scratch, name)
+    job["agent"] = AGENT
+    job["cwd"] = job["work"] + job["folder"]
+    job["argv"] = [word.replace("\0", job["work"]) for word in job["argv"]]
+    shutil.copytree(job["snapshot"], job["work"], symlinks=True)
+    os.mkfifo(job["events"])
+    for path in (job["stacks"], job["touched"]):
+        open(path, "w").close()
+    for path in (job["backups"], job["bytecode"]):
+        os.makedirs(path, exist_ok=True)
+
+    env: dict[str, str] = dict(job.pop("env"))
+    installs = os.path.join(scratch, "installed")
+    os.mkdir(installs)
+    job["side"] = [*job["side"], installs]
+    theirs = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    env.update(
+        KBISECT_JOB=os.path.join(scratch, "job.json"),
+        PYTHONPATH=os.pathsep.join([BOOT, job["site"], *theirs]),
+        PATH=os.pathsep.join([_shims(job, env), os.path.dirname(job["python"]), env["PATH"]]),
+        PWD=job["cwd"],
+        PIP_TARGET=installs,
+        PIP_USER="0",
+    )
+    with open(env["KBISECT_JOB"], "w", encoding="utf-8") as file:
+        json.dump(job, file)
+    return env
+
+
+def _shims(job: dict[str, Any], env: dict[str, str]) -> str:
+    """`python` means the probe's interpreter, and installers other than pip are held back."""
+    folder = os.path.join(job["scratch"], "bin")
+    os.mkdir(folder)
+    python = f'#!/bin/sh\nexec {shlex.quote(job["python"])} "$@"\n'
+    scripts = {"python": python, "python3": python, "conda": _REFUSE, "mamba": _REFUSE}
+    uv = shutil.which("uv", path=os.path.dirname(job["python"]) + os.pathsep + env["PATH"])
+    if uv:
+        scripts["uv"] = _UV.format(uv=shlex.quote(uv))
+    for name, text in scripts.items():
+        with open(os.path.join(folder, name), "w", errors="surrogateescape") as script:
+            script.write(text)
+        os.chmod(script.name, 0o755)
+    return folder
+
+
+def keep_new_files(job: dict[str, Any]) -> None:
+    """Moves what a set-up wrote in its copy of the user's folder to `keep`."""
+    for parent, _, names in os.walk(job["work"]):
+        for name in names:
+            path = os.path.join(parent, name)
+            original = job["snapshot"] + path[len(job["work"]) :]
+            unchanged = os.path.isfile(original) and filecmp.cmp(path, original)
+            if not (os.path.islink(path) or unchanged or "__pycache__" in path):
+                relative = os.path.relpath(path, job["cwd"]).replace("../", "%up/")
+                target = os.path.join(job["keep"], relative)
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.move(path, target)
