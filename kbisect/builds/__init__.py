@@ -1,0 +1,1 @@
+"""A commit or release in; an importable, cached package out."""

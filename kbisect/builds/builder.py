@@ -1,0 +1,128 @@
+"""Turns a target into a build, through the cache."""
+
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from kbisect.builds import keras2, keras3, wheels
+from kbisect.builds.cache import Cache
+from kbisect.builds.index import Index, Unavailable
+from kbisect.builds.interpreter import Interpreter
+from kbisect.history.repository import Repository
+from kbisect.model.errors import BuildFailed
+from kbisect.model.options import KERAS_PACKAGES
+from kbisect.model.target import Build, Target, digest
+
+# A side folder never brings a backend or a second Keras.
+_NEVER_ASIDE = ("tensorflow", "jax", "torch", "keras", "tf-keras", "tf-nightly")
+_RECIPE = 1  # part of every build's key: raise it when builds would come out differently
+
+
+class Builder:
+    def __init__(
+        self, project: str, repository: Repository | None, index: Index, cache: Cache, scratch: Path
+    ) -> None:
+        self.project, self.repository, self.index = project, repository, index
+        self._cache, self._scratch = cache, scratch
+        self.always: list[str] = []  # requirements of the probe's own
+        self._module = project.replace("-", "_")
+        self._environment = digest(index.python.version, sorted(index.python.packages.items()))
+
+    def build(self, target: Target, also: Sequence[str] = ()) -> Build:
+        """`also` names requirements beyond those that the target declares."""
+        also = [*self.always, *also]
+        if self.project not in KERAS_PACKAGES:
+            site = self._overlay(target.id)
+            return Build(site, wheels.main_module(site, self.project), self._aside(also))
+        site = self._release(target.id) if target.kind == "release" else self._commit(target)
+        declared = wheels.requirements(site, self.index.python.version)
+        missing = [str(r) for r in declared if self._lacks(canonicalize_name(r.name))]
+        return Build(site, self._module, self._aside(missing) + self._aside(also))
+
+    def intact(self, build: Build) -> bool:
+        return all(map(self._cache.intact, (build.site, *build.side)))
+
+    def _lacks(self, name: str) -> bool:
+        return name not in self.index.python.packages and not name.startswith(_NEVER_ASIDE)
+
+    def _commit(self, target: Target) -> Path:
+        repository = self.repository
+        assert repository is not None
+
+        def make(site: Path) -> None:
+            with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as scratch:
+                source = Path(scratch, "source")
+                repository.export(target, source)
+                if keras2.is_keras2(source, self._module):
+                    keras2.build(source, site, self._module, self._release_up_to)
+                else:
+                    keras3.build(source, site, self._cache, self._tools)
+            if not (site / self._module / "__init__.py").exists():
+                raise BuildFailed(f"its wheel has no {self._module} package")
+
+        key = digest(_RECIPE, self._module, repository.content_key(target.id), target.patch)
+        try:
+            return self._cache.entry("builds", key, make)
+        except BuildFailed:
+            self._cache.require_room()
+            raise
+
+    def _release(self, version: str) -> Path:
+        def make(site: Path) -> None:
+            name = f"{self.project}-nightly" if Version(version).is_devrelease else self.project
+            with TemporaryDirectory(dir=self._scratch) as scratch:
+                try:
+                    wheel = self.index.download(f"{name}=={version}", Path(scratch))
+                except Unavailable as error:
+                    raise BuildFailed("it has no wheel", str(error)) from None
+                wheels.unpack(wheel, site)
+
+        return self._cache.entry("builds", digest(_RECIPE, self.project, version), make)
+
+    @cached_property
+    def _published(self) -> list[Version]:
+        return [v for v in self.index.versions(self.project, True) if not v.is_prerelease]
+
+    def _release_up_to(self, version: str) -> Path:
+        older = [published for published in self._published if published <= Version(version)]
+        return self._release(str(older[-1] if older else self._published[0]))
+
+    def _overlay(self, version: str) -> Path:
+        """The release, with those of its requirements that the environment does not meet."""
+
+        def make(site: Path) -> None:
+            try:
+                plan = self.index.plan([f"{self.project}=={version}"])
+            except Unavailable as error:
+                raise BuildFailed("pip cannot install it here", str(error)) from None
+            self.index.install_into(site, {self.project: version, **plan})
+
+        return self._cache.entry("builds", digest(self._environment, self.project, version), make)
+
+    def _aside(self, requirements: Sequence[str]) -> tuple[Path, ...]:
+        if not requirements:
+            return ()
+
+        def make(folder: Path) -> None:
+            try:
+                plan = self.index.plan(requirements, keeping=self.index.python.packages)
+            except Unavailable as error:
+                raise BuildFailed(f"it needs {', '.join(requirements)}", str(error)) from None
+            self.index.install_into(folder, {n: v for n, v in plan.items() if self._lacks(n)})
+
+        key = digest(self._environment, sorted(requirements))
+        return (self._cache.entry("packages", key, make),)
+
+    def _tools(self, requirements: list[str]) -> Path:
+        """For builds, which run in kbisect's own Python."""
+
+        def make(folder: Path) -> None:
+            own = Index(Interpreter.at(sys.executable), self._cache)
+            own.install(requirements, "--target", str(folder))
+
+        return self._cache.entry("packages", digest(sys.version, requirements), make)

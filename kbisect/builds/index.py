@@ -1,0 +1,110 @@
+"""The user's package index, through pip and so through their own pip settings."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from kbisect.agent import tether
+from kbisect.builds.cache import Cache
+from kbisect.builds.interpreter import Interpreter
+from kbisect.history.refs import as_version
+from kbisect.model.errors import Cancelled, EnvironmentProblem
+from kbisect.model.privacy import scrub
+
+_SETTINGS = {
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_NO_INPUT": "1",
+    "PIP_USER": "0",
+    "PIP_QUIET": "0",
+    "PIP_REQUIRE_VIRTUALENV": "0",
+    "PIP_ROOT_USER_ACTION": "ignore",
+    "PIP_BREAK_SYSTEM_PACKAGES": "1",  # nothing is installed there, but a dry run is refused too
+}
+_OLDEST_PIP = Version("22.2")  # --dry-run --report
+
+
+class Unavailable(EnvironmentProblem):
+    """The index answered, and has nothing that fits."""
+
+
+class Index:
+    def __init__(self, python: Interpreter, cache: Cache) -> None:
+        self.python, self._cache = python, cache
+
+    def versions(self, project: str, any_python: bool = False) -> list[Version]:
+        flags = ["--ignore-requires-python"] * any_python
+        output = self._pip(f"list {project}", "index", "versions", "--pre", *flags, project)
+        listed = re.findall(r"(?m)^Available versions: (.*)", output)[0].split(", ")
+        return sorted(filter(None, map(as_version, listed)))
+
+    def download(self, requirement: str, folder: Path) -> Path:
+        flags = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python"]
+        self._pip(f"download {requirement}", "download", *flags, "-d", str(folder), requirement)
+        return next(folder.glob("*.whl"))
+
+    def plan(self, requirements: Sequence[str], keeping: Iterable[str] = ()) -> dict[str, str]:
+        """What `pip install` would add to or replace in the environment, with `keeping` pinned."""
+        with TemporaryDirectory() as scratch:
+            report, pins = Path(scratch, "report.json"), Path(scratch, "pins.txt")
+            installed = self.python.packages
+            kept = (name for name in keeping if as_version(installed[name]))
+            pins.write_text("".join(f"{name}=={installed[name]}\n" for name in kept))
+            flags = ["--dry-run", "--prefer-binary", "--report", str(report), "-c", str(pins)]
+            self._pip(f"find {' '.join(requirements)}", "install", *flags, *requirements)
+            planned = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
+        return {canonicalize_name(item["name"]): item["version"] for item in planned}
+
+    def install(self, requirements: Sequence[str], *flags: str) -> None:
+        """Unless the flags name a target, only for environments that kbisect made."""
+        self._pip(f"install {' '.join(requirements)}", "install", *flags, *requirements)
+
+    def install_into(self, folder: Path, versions: dict[str, str]) -> None:
+        if versions:
+            pins = [f"{name}=={version}" for name, version in versions.items()]
+            self.install(pins, "--no-deps", "--target", str(folder))
+
+    def _pip(self, purpose: str, *arguments: str) -> str:
+        own = as_version(self.python.packages.get("pip", "0"))
+        pip = [self.python.executable, "-m", "pip"]
+        if not own or own < _OLDEST_PIP:
+            pip = [sys.executable, "-m", "pip", "--python", self.python.executable]
+        env = {**os.environ, **_SETTINGS}
+        if uv_index := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
+            env.setdefault("PIP_INDEX_URL", uv_index)
+        with TemporaryDirectory() as scratch:
+            log = Path(scratch, "log")
+            log.touch()
+            status, output = tether.run(
+                [*pip, *arguments, "--log", str(log)],
+                self._cache.closing.is_set,
+                env=env,
+                cwd=scratch,
+            )
+            details = log.read_text(errors="replace") if status else ""
+        if self._cache.closing.is_set():
+            raise Cancelled
+        if not status:
+            return output
+        self._cache.require_room()
+        errors = re.findall(r"(?m)^ERROR: .*", output) or output.strip().splitlines()[-2:]
+        # pip reports an index that is down as one that lacks the package.
+        outages = re.findall(r"Could not fetch URL \S+ (?!404)(.*)", details)
+        said = scrub("\n  ".join(line[:300] for line in [*outages[:1], *errors[-2:]]))
+        lacking = re.search("No matching distribution|ResolutionImpossible", output)
+        if lacking and not outages and "Ignoring indexes" not in details:
+            raise Unavailable(
+                f"pip could not {purpose} for Python {self.python.version}:\n  {said}\n"
+                "Check the name and version, or choose another interpreter with --python."
+            )
+        raise EnvironmentProblem(
+            f"pip could not {purpose}:\n  {said}\n"
+            "Finished runs are kept. Check the connection to your package index, then run the "
+            "same command again."
+        )

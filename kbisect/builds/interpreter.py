@@ -1,0 +1,70 @@
+"""The Python that runs the probe."""
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from kbisect.agent import describe, tether
+from kbisect.model.errors import BadInput
+from kbisect.model.options import BACKENDS, Options
+
+_DISTRIBUTIONS = {
+    "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
+    "keras": ("keras", "keras-nightly"),
+    "tf-keras": ("tf-keras", "tf-keras-nightly"),
+}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    version: str
+    platform: str
+    packages: dict[str, str]
+
+    @classmethod
+    def at(cls, path: str) -> "Interpreter":
+        status, output = tether.run([path, describe.__file__])
+        try:
+            # The environment's own start-up code may print before or after it.
+            line = next(n for n in output.splitlines() if n.startswith('{"executable"'))
+            return cls(**json.loads(line))
+        except StopIteration:
+            said = output.strip().rpartition("\n")[2] or f"exit {status}"
+            raise BadInput(
+                f"{path} is not a working Python 3.8 or newer: {said}\n"
+                "Name the one that runs your script, as in --python .venv/bin/python."
+            ) from None
+
+    def version_of(self, project: str) -> str | None:
+        """Also finds the project under its other names, such as tensorflow-cpu."""
+        names = _DISTRIBUTIONS.get(project, (project,))
+        return next((self.packages[name] for name in names if name in self.packages), None)
+
+    @property
+    def backends(self) -> list[str]:
+        return [backend for backend in BACKENDS if self.version_of(backend)]
+
+
+def users_python(options: Options) -> str:
+    if options.python:
+        path = shutil.which(options.python) if "/" not in options.python else None
+        path = path or options.path(options.python)
+        return os.path.join(path, "bin", "python") if os.path.isdir(path) else path
+    activated = Path(os.environ.get("VIRTUAL_ENV") or "/nowhere", "bin", "python")
+    if activated.exists():
+        return str(activated)
+    if _has_backend_here():
+        return sys.executable
+    # kbisect lives in an environment of its own, as under pipx or `uv tool`.
+    own = os.path.join(sys.prefix, "bin") if sys.prefix != sys.base_prefix else None
+    path = os.pathsep.join(folder for folder in os.get_exec_path() if folder != own)
+    return shutil.which("python", path=path) or shutil.which("python3", path=path) or sys.executable
+
+
+def _has_backend_here() -> bool:
+    return any(find_spec(name) for name in BACKENDS)

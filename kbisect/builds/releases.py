@@ -1,0 +1,82 @@
+"""The published versions of a package."""
+
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+
+from packaging.version import Version
+
+from kbisect.builds.index import Index, Unavailable
+from kbisect.history import refs
+from kbisect.history.repository import Span
+from kbisect.model.errors import BadInput
+from kbisect.model.options import KERAS_PACKAGES
+from kbisect.model.target import Target
+
+
+def release(version: Version | str) -> Target:
+    return Target(str(version), "release", subject=f"release {version}")
+
+
+class Releases:
+    def __init__(self, project: str, index: Index) -> None:
+        self._project, self._index = project, index
+
+    @cached_property
+    def published(self) -> list[Version]:
+        try:
+            # A Keras wheel is tried on any Python; a backend's has to fit.
+            return self._index.versions(self._project, self._project in KERAS_PACKAGES)
+        except Unavailable:
+            raise BadInput(
+                f"Your package index has no {self._project} for Python "
+                f"{self._index.python.version}.\nCheck the name after --package."
+            ) from None
+
+    @property
+    def stable(self) -> list[Version]:
+        return [version for version in self.published if not version.is_prerelease]
+
+    @cached_property
+    def nightlies(self) -> list[Version]:
+        """By date: a version's nightlies go on for weeks after its release."""
+        with suppress(Unavailable):
+            if self._project in KERAS_PACKAGES:
+                listed = self._index.versions(f"{self._project}-nightly", any_python=True)
+                dated = [version for version in listed if refs.as_moment(str(version))]
+                return sorted(dated, key=lambda version: str(version.dev).ljust(10, "0"))
+        return []
+
+    def resolve(self, ref: str) -> Target:
+        version, moment = refs.as_version(ref), refs.as_moment(ref)
+        if ref.lower() == "latest" and self.stable:
+            return release(self.stable[-1])
+        if moment and not version:
+            built = [v for v in self.nightlies if (refs.as_moment(str(v)) or moment) <= moment]
+            if built:
+                return release(built[-1])
+        known = self.nightlies if moment else self.published
+        if version in known:
+            return release(known[known.index(version)])
+        where = f"the {'nightlies' if moment else 'releases'} of {self._project}"
+        hint = "" if version else "Commits and branches are searched without --releases."
+        raise refs.unknown(ref, where, map(str, known), hint)
+
+    def precedes(self, one: Target, other: Target) -> bool:
+        first, second = Version(one.id), Version(other.id)
+        if first in self._nightlies_of(first, second):
+            return self.nightlies.index(first) < self.nightlies.index(second)
+        return first < second
+
+    def span(self, old: str, new: str) -> Span:
+        first, last = Version(old), Version(new)
+        if nightlies := self._nightlies_of(first, last):
+            between = nightlies[nightlies.index(first) + 1 : nightlies.index(last)]
+        else:
+            between = [version for version in self.stable if first < version < last]
+        ids = [old, *map(str, between), new]
+        return Span({child: [parent] for parent, child in pairwise(ids)})
+
+    def _nightlies_of(self, *ends: Version) -> list[Version]:
+        both = all(end.is_devrelease and end in self.nightlies for end in ends)
+        return self.nightlies if both else []

@@ -1,0 +1,1 @@
+"""Refs, ancestry, diffs and what each commit changed."""

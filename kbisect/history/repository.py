@@ -1,0 +1,238 @@
+"""Read-only questions to a git repository."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.version import Version
+
+from kbisect.history import refs
+from kbisect.history.git import Git, GitFailed
+from kbisect.history.shipping import ships
+from kbisect.model.errors import BadInput, BuildFailed, EnvironmentProblem
+from kbisect.model.target import Target, digest
+
+MOST_COMMITS = 20_000
+_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: str  # blob ids; all zeros for a file that is not there
+    after: str
+
+
+@dataclass(frozen=True)
+class Span:
+    """The commits after an old end, up to a new one, oldest first."""
+
+    parents: dict[str, list[str]]
+    same: dict[str, str] = field(default_factory=dict)  # a parent that ships the same files
+    changes: dict[str, list[Change]] = field(default_factory=dict)  # shipped, and its own
+
+
+class Repository:
+    def __init__(self, git: Git, name: str, fetch: Callable[[], None] | None = None) -> None:
+        self.git, self.name, self._fetch = git, name, fetch
+
+    @cached_property
+    def releases(self) -> dict[Version, str]:
+        """The tag of each version, oldest first."""
+        tags = self.tags()
+        return dict(sorted((version, tag) for tag in tags if (version := refs.as_version(tag))))
+
+    @cached_property
+    def default_branch(self) -> str:
+        names = ("origin/HEAD", "master", "main", "origin/master", "origin/main", "HEAD")
+        bare = self.git("rev-parse", "--is-bare-repository") == "true"
+        return next(name for name in (("HEAD",) if bare else names) if self._commit(name))
+
+    @cached_property
+    def github(self) -> str:
+        """The "owner/name" that pull request numbers in the history belong to."""
+        remotes = self.git.ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
+        found: list[str] = re.findall(r"(?m)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remotes)
+        for tag, commit, name in _KNOWN_HISTORIES:
+            if (self._commit(tag) or "").startswith(commit):
+                return name
+        return found[0] if found else ""
+
+    def update(self) -> None:
+        """Fetches, at most once, if this is kbisect's own clone."""
+        fetch, self._fetch = self._fetch, None
+        if fetch:
+            fetch()
+            self.__dict__.pop("releases", None)
+
+    def resolve(self, ref: str) -> Target:
+        moving = ref.lower() == "latest" or refs.as_moment(ref)
+        if moving or self._commit(f"refs/heads/{ref}") or ref == "HEAD":
+            with suppress(EnvironmentProblem):  # offline, the last fetch has to do
+                self.update()
+        if not self._find(ref):
+            self.update()
+        if found := self._find(ref):
+            return self.target(*found)
+        names = self.git("for-each-ref", "--format=%(refname:short)").splitlines()
+        self._refuse_shallow(f"{ref!r} is not in it")
+        hint = "If it is newer than your clone, run `git fetch --tags` there."
+        raise refs.unknown(ref, self.name, names, hint if Path(self.name).exists() else "")
+
+    def _find(self, ref: str) -> tuple[str, str] | None:
+        """The commit, and what to call it."""
+        if moment := refs.as_moment(ref):
+            before = f"--before={moment.isoformat()}"
+            commit = self.git("rev-list", "-1", "--first-parent", before, self.default_branch)
+            return (commit, ref) if commit else None
+        version = refs.as_version(ref)
+        if ref.lower() == "latest":
+            version = max((v for v in self.releases if not v.is_prerelease), default=None)
+        tag = self.releases.get(version) if version else None
+        names = [f"refs/tags/{tag}"] if tag else [ref, ref.lower(), f"origin/{ref}", ref.upper()]
+        for name in names:
+            if commit := self._commit(name):
+                is_hash = commit.startswith(ref.lower()) and not tag
+                return commit, "" if is_hash else tag or name
+        return None
+
+    def _commit(self, name: str) -> str | None:
+        try:
+            return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+        except GitFailed:
+            return None
+
+    def has(self, commit: str) -> bool:
+        if not self._commit(commit):  # it may have been pinned on another machine
+            self.update()
+        return bool(self._commit(commit))
+
+    def tags(self, *filters: str) -> list[str]:
+        return self.git("for-each-ref", "--format=%(refname:strip=2)", *filters, "refs/tags").split()
+
+    def target(self, commit: str, label: str = "") -> Target:
+        subject = self.git("log", "-1", "--format=%s", commit, "--")
+        return Target(commit, "commit", label, subject)
+
+    def parents(self, commit: str) -> list[str]:
+        return self.git("rev-parse", f"{commit}^@").split()
+
+    def contains(self, descendant: str, ancestor: str) -> bool:
+        return self.git.ask("merge-base", "--is-ancestor", ancestor, descendant) is not None
+
+    def merge_base(self, one: Target, other: Target) -> str:
+        if base := self.git.ask("merge-base", one.id, other.id):
+            return base
+        self._refuse_shallow(f"it does not connect {one.name} and {other.name}")
+        raise BadInput(
+            f"{one.name} and {other.name} share no history, so nothing lies between them.\n"
+            "Choose two refs of the same project, or compare them with `kbisect check`."
+        )
+
+    def _refuse_shallow(self, consequence: str) -> None:
+        if self.git("rev-parse", "--is-shallow-repository") == "true":
+            raise EnvironmentProblem(
+                f"{self.name} is a shallow clone, and {consequence}.\n"
+                "Run `git fetch --unshallow --tags` there, or leave --repo out."
+            )
+
+    def between(self, old: str, new: str) -> dict[str, list[str]]:
+        lines = self.git("rev-list", "--parents", "--topo-order", "--reverse", new, f"^{old}")
+        return {commit: rest for commit, *rest in map(str.split, lines.splitlines())}
+
+    def span(self, old: str, new: str) -> Span:
+        span = Span(self.between(old, new))
+        if len(span.parents) > MOST_COMMITS:
+            raise BadInput(
+                f"The range holds {len(span.parents):,} commits; the limit is {MOST_COMMITS:,}.\n"
+                "Narrow it first with --releases."
+            )
+        for commit, parents in span.parents.items():
+            if not parents:
+                self._refuse_shallow("commits of this range are missing from it")
+                parents.append(old)  # an unrelated history that was merged in
+        pairs = [(commit, parent) for commit, each in span.parents.items() for parent in each]
+        feed = "".join(f"{commit} {parent}\n" for commit, parent in pairs).encode()
+        output = self.git.raw(*_DIFF, "--stdin", "--always", feed=feed).decode(errors="replace")
+        blocks = re.split(r"(?m)^[0-9a-f]{40,}\n", output)[1:]
+        for (commit, parent), block in zip(pairs, blocks, strict=True):
+            rows = re.findall(r'(?m)^:\d+ \d+ (\w+) (\w+) \w+\t"?(.*?)"?$', block)
+            changes = [Change(path, before, after) for before, after, path in rows if ships(path)]
+            if not changes:
+                span.same.setdefault(commit, parent)
+            if commit in span.changes:  # a merge's own changes differ from every parent
+                paths = {change.path for change in changes}
+                changes = [change for change in span.changes[commit] if change.path in paths]
+            span.changes[commit] = changes
+        return span
+
+    def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
+        """The content of each blob id or "commit:path" that exists."""
+        names = list(names)
+        output = self.git.raw("cat-file", "--batch", feed="".join(f"{n}\n" for n in names).encode())
+        blobs, start = {}, 0
+        for name in names:
+            end = output.index(b"\n", start)
+            header, start = output[start:end].split(), end + 1
+            if header[-1].isdigit():
+                blobs[name] = output[start : start + int(header[-1])]
+                start += int(header[-1]) + 1
+        return blobs
+
+    def content_key(self, commit: str) -> str:
+        """The same for two commits that ship the same files."""
+        entries = self.git("ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
+        return digest(*(entry for entry in entries if ships(entry.partition("\t")[2])))
+
+    def diff(self, commit: str) -> str:
+        """Against the first parent. Bytes that are not UTF-8 survive as surrogates."""
+        sides = [*self.parents(commit)[:1], commit]
+        patch = self.git.raw(*_DIFF, "-p", "--root", "--no-commit-id", *sides)
+        return patch.decode(errors="surrogateescape")
+
+    def export(self, target: Target, folder: Path) -> None:
+        """Writes the target's files, through an index of its own: the repository is untouched."""
+        folder.mkdir()
+        with TemporaryDirectory(dir=folder.parent) as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
+            self.git.raw("--git-dir=.", "read-tree", target.id, env=env)
+            self.git.raw("--git-dir=.", "checkout-index", "--all", env=env)
+        if target.patch:
+            outside = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+            patch = target.patch.encode(errors="surrogateescape")
+            try:
+                Git(folder).raw("apply", "-C1", feed=patch, env=outside)
+            except GitFailed as failure:
+                if failure.status != 1:
+                    raise
+                raise BuildFailed("the patch does not apply", failure.stderr) from None
+
+    def cherry_picks(self, target: Target) -> list[str]:
+        """Tagged commits on other branches that bring in the same change, alone or squashed."""
+        others = ["--tags", f"^{target.id}", f"^{self.default_branch}"]
+        wanted = {p: lines for p, lines in self._changed_lines(target.id).items() if ships(p)}
+        touching = self.git("rev-list", "--no-merges", *others, "--", *wanted).split()
+        return [
+            commit
+            for commit in (touching if wanted else ())
+            if (theirs := self._changed_lines(commit))
+            and all(lines <= theirs.get(path, set()) for path, lines in wanted.items())
+        ]
+
+    def _changed_lines(self, commit: str) -> dict[str, set[str]]:
+        files = re.split(r"(?m)^diff --git a/.* b/(.*)\n", self.diff(commit))[1:]
+        return {
+            path: set(re.findall(r"(?m)^[-+](?![-+]{2} ).*\S", text))
+            for path, text in zip(files[::2], files[1::2], strict=True)
+        }
+
+
+# A clone of a clone, or of a fork, still carries the pull request numbers of these projects.
+_KNOWN_HISTORIES = (
+    ("refs/tags/v3.0.0", "9c675a9a45e5", "keras-team/keras"),
+    ("refs/tags/v2.16.0", "7fb2e8b64dd1", "keras-team/tf-keras"),
+)
