@@ -1,0 +1,1 @@
+"""A build and a probe in; an observation out."""

@@ -1,0 +1,164 @@
+"""Runs probes on a Ray cluster, which does the scheduling, the retries and the cancelling."""
+
+import io
+import logging
+import os
+import threading
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kbisect import agent
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model.errors import BadInput, Cancelled, CutShort, EnvironmentProblem
+from kbisect.model.observation import Observation
+from kbisect.model.units import size
+from kbisect.runner.jobs import Job
+from kbisect.runner.snapshot import is_tooling, mirrored
+
+LARGEST_SHIPMENT = 2e9
+_MUST_MATCH = ("tensorflow", "tensorflow-cpu", "tf-nightly", "jax", "jaxlib", "torch", "numpy")
+
+
+def _task() -> Callable[..., Any]:
+    # A nested function is pickled by value, so workers need no kbisect.
+    def run_probe(code: bytes, job: dict[str, Any], *archives: bytes) -> Any:
+        import importlib
+        import io
+        import os
+        import shutil
+        import sys
+        import tempfile
+        import zipfile
+
+        home = os.path.realpath(tempfile.mkdtemp(prefix="kbisect-"))
+        try:
+            zipfile.ZipFile(io.BytesIO(code)).extractall(f"{home}/agent")
+            sys.path.insert(0, f"{home}/agent/boot")
+            return importlib.import_module("_kbisect_agent.remote").run(job, home, *archives)
+        finally:
+            if not os.path.exists(f"{home}/events"):  # else the supervisor is still cleaning up
+                shutil.rmtree(home, ignore_errors=True)
+
+    return run_probe
+
+
+class RayRunner:
+    def __init__(
+        self,
+        address: str,
+        python: Interpreter,
+        folders: list[Path],
+        scratch: Path,
+        gpus: int,
+        jobs: int | None,
+    ) -> None:
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        try:
+            import ray
+        except ImportError:
+            raise EnvironmentProblem(
+                "--ray needs Ray, which is not installed.\n"
+                "Install the version that your cluster runs: pip install 'ray==VERSION'"
+            ) from None
+        self._ray, self._python, self._folders, self._scratch = ray, python, folders, scratch
+        self._owns_connection = not ray.is_initialized()
+        try:
+            if self._owns_connection:
+                own = {"include_dashboard": False} if address == "local" else {}
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+        except Exception as error:  # Ray has no one kind of error for this
+            raise EnvironmentProblem(
+                f"The Ray cluster at {address} cannot be reached: {error}\n"
+                "Check `ray status`, and that both sides run the same Ray and Python versions."
+            ) from None
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        places = sum(int(n.get("GPU", 0) // gpus if gpus else n.get("CPU", 0)) for n in nodes)
+        if not places:
+            self.close()
+            raise EnvironmentProblem(
+                f"No node of the cluster has {f'{gpus} GPUs' if gpus else 'a CPU'} to offer.\n"
+                "Check `ray status`, or ask for fewer with --devices."
+            )
+        self.slots = jobs or min(places, 8)
+        self._whole_node = min(node["CPU"] for node in nodes if node.get("CPU"))
+        self._shipped: dict[Path, Any] = {}
+        self._lock = threading.Lock()
+        # A worker serves one run, so that nothing of a probe lingers in it.
+        self._remote = ray.remote(max_calls=1, max_retries=3)(_task())
+
+    def close(self) -> None:
+        if self._owns_connection:
+            self._ray.shutdown()
+
+    def run(
+        self, job: Job, cancel: threading.Event, show: Callable[[str], None]
+    ) -> tuple[Observation, str]:
+        ray, packages = self._ray, self._python.packages
+        spec = job.for_agent(self._python.executable, self._folders[-1])
+        needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
+        spec.update(env=job.env, needs=needs)
+        snapshot = self._scratch / "snapshot"
+        archives = [
+            self._ship(snapshot, [mirrored(snapshot, folder) for folder in self._folders]),
+            *(self._ship(folder, [folder]) for folder in (job.build.site, *job.build.side)),
+        ]
+        code = Path(agent.__file__).parent
+        task = self._remote.options(
+            num_gpus=job.gpus, num_cpus=self._whole_node if job.timed else 1
+        ).remote(self._ship(code, [code]), spec, *archives)
+        while not ray.wait([task], timeout=0.05)[0]:
+            if cancel.is_set():
+                ray.cancel(task, force=True)
+                raise Cancelled
+        try:
+            reply = ray.get(task)
+        except ray.exceptions.RayError as error:
+            raise CutShort(f"its Ray worker was lost ({type(error).__name__})") from None
+        if reply and "unlike" in reply:
+            name, theirs = next(iter(reply["unlike"].items()))
+            raise EnvironmentProblem(
+                f"The worker on {reply['host']} has {name} {theirs or 'missing'}, and this machine "
+                f"has {needs[name]}, so their verdicts would not compare.\n"
+                f"Run `pip install {name}=={needs[name]}` on every node, then try again."
+            )
+        run, log = job.observation(reply, True, hardware=(reply or {}).get("hardware", ""))
+        show(log)
+        return run, log
+
+    def _ship(self, root: Path, folders: list[Path]) -> Any:
+        with self._lock:
+            if root not in self._shipped:
+                self._shipped[root] = self._ray.put(pack(root, folders))
+            return self._shipped[root]
+
+
+def pack(root: Path, folders: list[Path]) -> bytes:
+    files = sorted({file for folder in folders for file in _files(folder)})
+    total = sum(file.stat().st_size for file in files)
+    if total > LARGEST_SHIPMENT:
+        raise BadInput(
+            f"The files beside the probe come to {size(total)}, and at most "
+            f"{size(LARGEST_SHIPMENT)} can travel to the workers.\n"
+            "Start from a smaller folder, and let the probe read its data from shared storage."
+        )
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", strict_timestamps=False) as out:
+        for file in files:
+            out.write(file, file.relative_to(root))
+    return archive.getvalue()
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in folders
+            if not is_tooling(Path(parent, name))
+            and name != "__pycache__"
+            and os.path.realpath(Path(parent, name)) not in seen
+        ]
+        yield from filter(Path.is_file, (Path(parent, name) for name in names))

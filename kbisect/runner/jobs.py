@@ -1,0 +1,74 @@
+"""The one interface behind which probes run, here or on a cluster."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
+
+from kbisect.model.errors import CutShort
+from kbisect.model.observation import Limits, Observation
+from kbisect.model.records import load
+from kbisect.model.target import Build
+from kbisect.runner.probe import Probe
+
+_FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
+_DISK_FULL = ("No space left on device", "Disk quota exceeded")
+
+
+@dataclass(frozen=True)
+class Job:
+    probe: Probe
+    build: Build
+    limits: Limits
+    fresh: bool = False  # in a new interpreter
+    trace: bool = False
+    timed: bool = False  # its time or memory will be judged
+    env: dict[str, str] = field(default_factory=dict)
+    cpus: int = 0  # devices to simulate
+    gpus: int = 0
+    eager: bool = False
+    wanted: str = ""  # the name of the value that will be judged
+    keep: Path | None = None  # where a set-up's new files go
+    verbose: bool = False
+
+    def for_agent(self, python: str, folder: Path) -> dict[str, Any]:
+        """All but the paths that belong to the machine on which it runs."""
+        return {
+            "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
+            "python": python,
+            "folder": str(folder),
+            "roots": [str(root) for root in self.probe.folders],
+            "module": self.build.module,
+            "limits": asdict(self.limits),
+            "trace": self.trace,
+            "values": not self.timed,  # reading them would wait for the GPU at every step
+            "cpus": self.cpus,
+            "eager": self.eager,
+            "wanted": self.wanted,
+            "keep": self.keep and str(self.keep),
+            "verbose": self.verbose,
+        }
+
+    def observation(self, reply: dict[str, Any] | None, alone: bool, **more: Any) -> tuple[Observation, str]:
+        """Reads a supervisor's reply, and refuses a run that the machine spoiled."""
+        if reply is None or "facts" not in reply:
+            raise CutShort(reply["problem"] if reply else "its supervisor was killed")
+        facts = {**reply["facts"], **more, "limits": asdict(self.limits), "traced": self.trace}
+        run = load(Observation, {**facts, "timed": self.timed and alone})
+        for name, status in _FROM_OUTSIDE.items():
+            if run.signal == name or (self.probe.shell and run.exit_code == status):
+                why = ", as happens when memory runs out" if name == "SIGKILL" else ""
+                raise CutShort(f"something outside ended it with {name}{why}")
+        if run.failed and any(words in run.tail for words in _DISK_FULL):
+            raise CutShort("the disk is full")
+        return run, reply["log"]
+
+
+class Runner(Protocol):
+    slots: int
+
+    def run(self, job: Job, cancel: Event, show: Callable[[str], None]) -> tuple[Observation, str]:
+        """The facts and the log. Called from several threads. Raises CutShort or Cancelled."""
+
+    def close(self) -> None: ...

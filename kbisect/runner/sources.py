@@ -1,0 +1,124 @@
+"""Reads Python source as people save it, and finds what can be known without running it."""
+
+import ast
+import codecs
+import re
+import sys
+import tomllib
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import decode_source
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from kbisect.model.errors import BadInput
+from kbisect.model.units import size
+
+LARGEST_SCRIPT, LARGEST_NOTEBOOK = 5e6, 200e6
+_HEADER = re.compile(r"(?m)^# /// script *\n((?:#.*\n)*?)# /// *$")
+
+
+def read_text(path: Path, shown: str) -> str:
+    limit = LARGEST_NOTEBOOK if path.suffix.lower() == ".ipynb" else LARGEST_SCRIPT
+    if not path.is_file():
+        raise BadInput(
+            f"There is no file {shown} in {Path.cwd()}.\n"
+            "Name your script or notebook, or use --command to run something else."
+        )
+    if path.stat().st_size > limit:
+        raise BadInput(
+            f"{shown} is larger than {size(limit)}, the limit for a probe.\n"
+            "Move its data to a file of its own, or clear the notebook's outputs."
+        )
+    data = path.read_bytes()
+    try:
+        return decode(data)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise BadInput(
+            f"{shown} is not text that Python can read: {error}.\nSave it as UTF-8."
+        ) from None
+
+
+def decode(data: bytes) -> str:
+    if encoding := wide_encoding(data):
+        return re.sub(r"\r\n?", "\n", data.decode(encoding))
+    return decode_source(data)
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """PowerShell's `>` writes UTF-16, which Python does not run."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(data) > 1 and b"\0" in data[:2]:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return None
+
+
+def parse(text: str) -> ast.Module:
+    """Empty if our Python cannot parse it. The probe's own Python has the last word on syntax."""
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
+def imports(tree: ast.AST) -> Iterator[str]:
+    """Dotted names, with leading dots for relative imports."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = "." * node.level + (f"{node.module}." if node.module else "")
+            yield from (base + alias.name for alias in node.names)
+
+
+def local_modules(text: str, folders: list[Path]) -> dict[Path, str]:
+    """The user's own modules that this source imports, directly or through each other."""
+    found: dict[Path, str] = {}
+    pending = [(text, folders[0])]
+    while pending:
+        source, home = pending.pop()
+        for name in imports(parse(source)):
+            parts = name.lstrip(".").split(".")
+            dots = len(name) - len(name.lstrip("."))
+            roots = [home.joinpath(*[".."] * (dots - 1))] if dots else folders
+            stems = [root.joinpath(*parts[: n + 1]) for root in roots for n in range(len(parts))]
+            for stem in stems if dots or parts[0] not in ("keras", "tf_keras") else ():
+                for path in (stem.with_suffix(".py").resolve(), (stem / "__init__.py").resolve()):
+                    if path not in found and path.is_file():
+                        found[path] = path.read_bytes().decode(errors="replace")
+                        pending.append((found[path].lstrip("\ufeff"), path.parent))
+    return found
+
+
+def early_settings(tree: ast.Module) -> dict[str, str]:
+    """The `os.environ[NAME] = "text"` lines that come before any third-party import."""
+    settings = {}
+    for statement in tree.body:
+        if any(name.partition(".")[0] not in sys.stdlib_module_names for name in imports(statement)):
+            break
+        match statement:
+            case ast.Assign(
+                [ast.Subscript(ast.Attribute(attr="environ"), ast.Constant(str(name)))],
+                ast.Constant(str(value)),
+            ):
+                settings[name] = value
+    return settings
+
+
+def inline_requirements(text: str, shown: str) -> tuple[list[str], str] | None:
+    """The dependencies and the Python versions in a PEP 723 header."""
+    if not (header := _HEADER.search(text)):
+        return None
+    try:
+        table = tomllib.loads(re.sub(r"(?m)^# ?", "", header[1]))
+        requirements = [str(Requirement(line)) for line in table.get("dependencies", [])]
+        return requirements, str(SpecifierSet(table.get("requires-python", "")))
+    except (ValueError, TypeError) as error:
+        raise BadInput(
+            f"The `# /// script` header of {shown} cannot be read: {error}\n"
+            'It should hold a line like: # dependencies = ["tensorflow==2.18.0"]'
+        ) from None

@@ -1,0 +1,76 @@
+"""Starts and talks to the process that has the backend imported, ready to fork."""
+
+import json
+import os
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from kbisect.agent.workspace import BOOT
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model.options import BACKENDS
+from kbisect.runner.probe import Probe
+
+# Keras imports these whenever they are installed. None starts a thread or a device.
+_ALSO_IMPORTED = {
+    "numpy": "numpy",
+    "h5py": "h5py",
+    "optree": "optree",
+    "rich": "rich.table",
+    "scipy": "scipy.sparse",
+    "pandas": "pandas",
+}
+
+
+def chosen_backend(probe: Probe, env: dict[str, str]) -> str:
+    if backend := probe.early_settings.get("KERAS_BACKEND") or env.get("KERAS_BACKEND"):
+        return backend
+    settings = Path(env.get("KERAS_HOME") or Path.home() / ".keras", "keras.json")
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(settings.read_text())["backend"])
+    return "tensorflow"
+
+
+class WarmServer:
+    def __init__(self, python: Interpreter, probe: Probe, env: dict[str, str], scratch: Path) -> None:
+        placeholder = scratch / "placeholder"
+        (placeholder / "keras").mkdir(parents=True, exist_ok=True)
+        (placeholder / "keras" / "__init__.py").touch()
+        wanted = {chosen_backend(probe, env), *probe.imports}
+        # torch goes first: importing it after TensorFlow can crash.
+        modules = [name for name in reversed(BACKENDS) if name in wanted]
+        modules += [module for name, module in _ALSO_IMPORTED.items() if name in python.packages]
+        settings = {
+            "placeholder": str(placeholder),
+            "modules": modules,
+            "early": probe.early_settings,
+        }
+        theirs = filter(os.path.isabs, env.get("PYTHONPATH", "").split(os.pathsep))
+        env = {**env, "PYTHONPATH": os.pathsep.join([BOOT, str(placeholder), *theirs])}
+        env.pop("KBISECT_JOB", None)
+        self._control, remote = socket.socketpair()
+        with remote:
+            arguments = ["_kbisect_agent.warm", str(remote.fileno()), json.dumps(settings)]
+            self._process = subprocess.Popen(
+                [python.executable, "-m", *arguments],
+                cwd=placeholder / "keras",
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[remote.fileno()],
+                start_new_session=True,
+            )
+
+    def connect(self) -> socket.socket:
+        """A connection to a new supervisor. If the server has died, it is a closed one."""
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):
+            socket.send_fds(self._control, [b"!"], [theirs.fileno()])
+        return ours
+
+    def close(self) -> None:
+        self._control.close()
+        self._process.kill()
+        self._process.wait()
