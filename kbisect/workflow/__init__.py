@@ -1,0 +1,1 @@
+"""The loop: ends, search, confirm, explain. It emits events and never prints."""

@@ -1,0 +1,185 @@
+"""Says why a search named no culprit, and what to type next."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from kbisect.model.observation import Observation
+from kbisect.model.options import BACKENDS, KERAS_PACKAGES
+from kbisect.model.units import plural
+from kbisect.symptoms import choosing, failures
+from kbisect.workflow.bench import Bench
+from kbisect.workflow.ends import Ends
+from kbisect.workflow.inquiry import Inquiry
+
+_PROJECTS = {"sklearn": "scikit-learn", "cv2": "opencv-python", "PIL": "pillow", "yaml": "pyyaml"}
+_JAX_FOR_KERAS_3 = "jax==0.4.35"  # it runs Keras 3.3 to 3.15
+
+
+def without_culprit(bench: Bench, inquiry: Inquiry) -> tuple[str, str]:
+    """A headline, and the advice under it."""
+    ends, route, noun = inquiry.ends, inquiry.route, bench.catalog.noun
+    count = plural(len(inquiry.suspects), noun)
+    if inquiry.outcome == "paused" or ends is None:
+        so_far = f"with {count} left" if inquiry.suspects else "before the search proper began"
+        return f"Paused by the time budget, {so_far}.", (
+            "Run the same command to go on. On another machine, add --resume-from with a copy of "
+            "the result folder."
+        )
+    if route is None:
+        return _about_ends(bench, ends)
+    match inquiry.reason:
+        case "keras-3-rewrite":
+            verb = "broke" if route.broke else "fixed"
+            return f"The Keras 3 rewrite {verb} it, between 2.15.0 and 3.0.0.", (
+                "Most commits between the two cannot be imported as keras, so no single one can "
+                "be named. Report it as a difference between Keras 2 and Keras 3."
+                + " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1." * route.broke
+            )
+        case "merge-base":
+            return f"{route.old.name}, where the two ends part, gives no verdict.", (
+                "So the direction of the search is unknown. Choose ends of which one descends "
+                "from the other, such as two x.y.0 releases, or add --releases."
+            )
+        case "same-files":
+            return "The ends behave differently, yet they ship the same files.", (
+                "The probe is flaky, or something besides Keras changed between the runs. "
+                "Try ends that are further apart, with --flaky."
+            )
+        case "same-rate":
+            return "The symptom shows about as often at the good end as at the bad end.", (
+                "Nothing in this range changed it. Try an older --good, or make the probe stricter."
+            )
+        case "run-limit":
+            return f"The run limit was reached with {count} likeliest.", (
+                "Make the symptom show more often, for example with more epochs, and search "
+                "between these."
+            )
+    if inquiry.outcome == "inconclusive":
+        return "A release next to the Keras 3 rewrite gives no verdict.", (
+            "Add --releases to search around it, or --bad-if error to count any failure."
+        )
+    return f"It is one of {count}; those that were skipped hide which.", _about_skips(bench, inquiry)
+
+
+def _about_skips(bench: Bench, inquiry: Inquiry) -> str:
+    lab, suspects = bench.lab, set(inquiry.suspects)
+    records = [record for record in lab.journal.counting() if record.target.id in suspects]
+    skipped = [(r, v.detail) for r in records if (v := lab.verdict(r)) and v.value == "skip"]
+    details = Counter(dict((record.target.id, detail) for record, detail in skipped).values())
+    lines = [f"  {count} skipped: {detail}" for detail, count in details.most_common(5)]
+    if unrun := suspects - {record.target.id for record in records}:
+        lines.append(f"  {len(unrun)} not run: between others that fail alike")
+    if any(record.run.failed for record, _ in skipped):
+        lines.append("To count that failure as bad too, add --bad-if error. Finished runs are reused.")
+    if any(record.run.stopped == "timeout" for record, _ in skipped):
+        lines.append("To give them longer, raise --timeout. To count a timeout as bad, use --bad-if hang.")
+    return "\n".join(lines)
+
+
+def _about_ends(bench: Bench, ends: Ends) -> tuple[str, str]:
+    options, width = bench.options, max(len(ends.good.name), len(ends.bad.name))
+    runs = ((ends.good, ends.good_run), (ends.bad, ends.bad_run))
+    table = "".join(f"  {end.name:{width}}  {_one_line(run)}\n" for end, run in runs)
+    cause = _likely_cause(bench, ends)
+    match ends.reason:
+        case "never-worked":
+            return f"Not a regression: it fails as far back as {ends.good.name}.", (
+                cause or _elsewhere(bench, ends) + " If it worked in Keras 2, use --good 2.15.0."
+            )
+        case "both-bad":
+            return "The probe fails at both ends, so there is nothing to bisect.", table + (
+                cause or f"Try an older --good, or leave it out to look for one. {_elsewhere(bench, ends)}"
+            )
+        case "swapped":
+            swapped = replace(options, good=ends.bad.name, bad=ends.good.name).command_line()
+            return "The probe fails at the good end and passes at the bad end.", table + (
+                cause or f"If you mixed them up, run:\n  {swapped}"
+            )
+        case "skipped":
+            return "An end cannot be tested.", table + (cause or "Choose a version next to it.")
+        case "another-symptom":
+            return f"The runs end in another way than --bad-if {options.bad_if} looks for.", table + (
+                cause or "Leave --bad-if out to search for that."
+            )
+        case "no-value":
+            names = sorted(ends.good_run.values.keys() & ends.bad_run.values.keys())
+            known = f"Both ends report {', '.join(names[:12])}. " if names else ""
+            name = options.symptom.argument
+            return f"An end never reports {name}.", table + (
+                cause or f'{known}Print it like this: print("{name}:", value)'
+            )
+        case "too-noisy":
+            return "The ends cannot be told apart from their noise.", (
+                f"  {ends.measured}\nMake the effect larger, fix the seed with "
+                "keras.utils.set_random_seed(0), or check that the ends are not swapped."
+            )
+    if found := choosing.differences(ends.good_run, ends.bad_run):
+        listed = "\n".join(f"  {what}\n    {option}" for what, option in found)
+        return "The probe passes at both ends, but they differ in other ways.", (
+            f"{table}At {ends.bad.name}:\n{listed}\n"
+            "Add the option for the one that you mean. Finished runs are reused."
+        )
+    one_device = len(ends.bad_run.devices) < 2 and not options.devices
+    return "The probe passes at both ends, so there is nothing to bisect.", table + (
+        "Make it fail on the bug, or name the symptom with --bad-if."
+        + " If it shows only sometimes, add --flaky." * (not options.flaky)
+        + " If it needs two GPUs, add --devices cpu:2." * one_device
+    )
+
+
+def _one_line(run: Observation) -> str:
+    if "loss" in run.nonfinite:
+        return failures.nonfinite_text(run, "loss")
+    last = run.tail.strip().rpartition("\n")[2]
+    said = f", last printed: {failures.shorten(last, 120)}" if last and not run.error else ""
+    return failures.happened(run) + said
+
+
+def _elsewhere(bench: Bench, ends: Ends) -> str:
+    if bench.options.project not in KERAS_PACKAGES:
+        return ""
+    backend = ends.bad_run.backend or "tensorflow"
+    package = next((p for p in bench.python.packages if p == f"{backend}-cpu"), backend)
+    search = replace(bench.options, good=None, bad=None, repo=None, explain=False)
+    command = replace(search, releases=True, package=package).command_line()
+    return f"The fault may lie outside Keras; `{command}` searches {backend}'s releases."
+
+
+def _likely_cause(bench: Bench, ends: Ends) -> str | None:
+    for end, run in ((ends.good, ends.good_run), (ends.bad, ends.bad_run)):
+        if cause := _environment_cause(bench, run, run.versions.get("keras") or end.name):
+            return cause
+    return None
+
+
+def _environment_cause(bench: Bench, run: Observation, version: str) -> str | None:
+    if run.error is None:
+        return None
+    python, error = bench.python, run.error
+    if failures.out_of_gpu_memory(error):
+        return "The GPU's memory is full. Stop whatever else holds it, then add --fresh."
+    if missing := re.match(r"No module named '(\w+)'", error.message):
+        project = _PROJECTS.get(missing[1], missing[1].replace("_", "-"))
+        if project in BACKENDS and python.backends and not run.imported_from:
+            return f"Keras is set to use {project}. Add --backend {python.backends[0]}, or --with {project}."
+        return (
+            f"Install {project} for {python.executable}, or choose another interpreter with --python."
+        )
+    tensorflow = re.match(r"2\.(\d+)", python.version_of("tensorflow") or "")
+    keras2 = re.match(r"v?2\.(\d+)", version) if bench.options.project in KERAS_PACKAGES else None
+    if keras2 and (not tensorflow or abs(int(tensorflow[1]) - int(keras2[1])) > 0):
+        more = " --with 'numpy<2'" * (int(keras2[1]) <= 10)
+        more += " --with 'protobuf<3.20'" * (int(keras2[1]) <= 8)
+        return (
+            f"Keras 2.{keras2[1]} needs the TensorFlow of its own version. "
+            f"Add --with 'tensorflow==2.{keras2[1]}.*'{more}"
+        )
+    if error.type in ("AttributeError", "ImportError") and error.frames and not error.frames[-1].mine:
+        if re.search(r"module '?jax|from 'jax", error.message):
+            return f"This JAX does not fit Keras {version}. Add --with {_JAX_FOR_KERAS_3}"
+        if "tensorflow" in error.message and tensorflow and int(tensorflow[1]) < 16:
+            return "This TensorFlow is too old for Keras 3. Add --with tensorflow==2.18.0"
+    if error.type == "FileNotFoundError":
+        return "Run kbisect from the folder in which you run the script, or add --setup."
+    return None

@@ -1,0 +1,41 @@
+"""Answers a maintainer's next questions about a culprit."""
+
+from dataclasses import dataclass, field
+
+from kbisect.model.errors import BadInput, OutOfTime
+from kbisect.model.result import Explanation, Hunk, Section
+from kbisect.workflow.bench import Bench
+from kbisect.workflow.explain import conditions, patches, pinning
+from kbisect.workflow.explain.case import Case
+from kbisect.workflow.inquiry import Inquiry
+
+
+@dataclass
+class Answers:
+    explanation: Explanation | None = None
+    sections: list[Section] = field(default_factory=list)
+    patch: str = ""  # makes the bad end pass
+    unfinished: bool = False
+
+
+def explain(bench: Bench, inquiry: Inquiry) -> Answers:
+    if bench.repository is None:
+        raise BadInput(
+            "That search found a release, and `explain` takes a commit apart.\n"
+            "Search between that release and the one before it, without --releases."
+        )
+    case, answers = Case.of(bench, inquiry), Answers()
+    try:
+        smallest, section = patches.smallest_change(case)
+        answers.explanation = Explanation([Hunk(p.path, p.header + p.text) for p in smallest])
+        answers.sections.append(section)
+        answers.patch, section = patches.mend_bad_end(case, smallest)
+        answers.sections.append(section)
+        answers.sections.append(pinning.what_to_pin(case))
+        answers.sections.append(conditions.when_it_happens(case))
+    except OutOfTime:
+        answers.unfinished = True
+        answers.sections.append(
+            Section("Paused", "The time budget ended here. To go on, run:", "kbisect explain")
+        )
+    return answers

@@ -1,0 +1,62 @@
+"""Which hunks are enough, and does the bad end pass without them?"""
+
+from collections.abc import Sequence
+
+from kbisect.history.hunks import Piece, as_patch, joined, pieces_of
+from kbisect.history.shipping import ships
+from kbisect.model.result import Section
+from kbisect.model.target import Target
+from kbisect.model.units import plural
+from kbisect.search.reducing import reduce
+from kbisect.workflow.explain.case import Case
+from kbisect.workflow.folder import PATCH
+
+
+def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
+    return Target(base.id, "patch", f"{base.name} {label}", patch=as_patch(pieces))
+
+
+def smallest_change(case: Case) -> tuple[list[Piece], Section]:
+    shipped = [p for p in pieces_of(case.repository, case.culprit.id, case.trace) if ships(p.path)]
+    shipped.sort(key=lambda piece: piece.order)
+
+    def suffice(subsets: Sequence[list[Piece]]) -> list[bool]:
+        labels = ("+".join(str(shipped.index(piece) + 1) for piece in each) for each in subsets)
+        targets = [
+            _patched(case.parent, subset, f"with hunk {label}"[:40])
+            for subset, label in zip(subsets, labels, strict=True)
+        ]
+        return [seen.verdict.value == case.like_culprit for seen in case.test(targets)]
+
+    ran = [piece for piece in shipped if piece.ran]
+    smallest = reduce(shipped, ran, suffice, case.bench.lab.runner.slots)
+    effect = "give the same symptom" if case.broke else "fix it"
+    if len(shipped) == 1:
+        text = "The commit ships only this hunk."
+    else:
+        text = (
+            f"Applied to the parent, {len(smallest)} of the commit's "
+            f"{plural(len(shipped), 'shipped hunk')} {effect}. None can be left out."
+        )
+    return smallest, Section("The smallest change", text, diff=joined(smallest))
+
+
+def mend_bad_end(case: Case, smallest: list[Piece]) -> tuple[str, Section]:
+    bad = case.ends.bad
+    if case.broke:
+        title, doing = "Does undoing it help?", "Undoing"
+        target = _patched(bad, [piece.reversed() for piece in smallest], "undone")
+    else:
+        title, doing = "Does the fix work on the bad end?", "Applying"
+        target = _patched(bad, smallest, "with the fix")
+    (seen,) = case.test([target])
+    if seen.verdict.value == "good":
+        text = f"Yes. {doing} that change makes {bad.name} pass. The patch is saved as {PATCH}."
+        return target.patch, Section(title, text)
+    if seen.run.build_error:
+        text = f"Unknown. {doing} that change on {bad.name} conflicts with other changes"
+    elif seen.verdict.value == "bad":
+        text = f"No. {doing} that change leaves {bad.name} with the symptom"
+    else:
+        text = f"Unknown. {doing} that change makes {bad.name} fail in another way"
+    return "", Section(title, f"{text} ({seen.verdict.detail}). There may be a second cause.")

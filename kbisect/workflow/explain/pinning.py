@@ -1,0 +1,109 @@
+"""Which releases have the culprit? Ancestry and runs decide, never dates."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from packaging.version import Version
+
+from kbisect.model.errors import EnvironmentProblem
+from kbisect.model.result import Section
+from kbisect.workflow.explain.case import Case, Seen
+
+_SAYS = {"good": "clean", "bad": "shows the symptom", "skip": "no verdict"}
+
+
+def what_to_pin(case: Case) -> Section:
+    bench, repository = case.bench, case.repository
+    with suppress(EnvironmentProblem):
+        repository.update()
+    versions = [version for version in repository.releases if not version.is_prerelease]
+    merged, picked = _releases_with_culprit(case, versions)
+    having = sorted(merged + picked)
+    # The last release without it is one that users of the first one with it could go back to.
+    before = [v for v in versions if v not in having and (not having or v < having[0])]
+    roles: dict[str, str] = {}
+    for role, chosen in (
+        ("last release without the commit", before[-1:]),
+        ("first release with the commit", having[:1]),
+        ("has a cherry-pick of it", picked[:1]),
+        ("first release that descends from it", merged[:1] if picked else []),
+        ("newest release", versions[-1:]),
+    ):
+        for version in chosen:
+            roles[str(version)] = "; ".join(filter(None, [roles.get(str(version)), role]))
+    roles[repository.default_branch] = "default branch"
+    targets = [bench.pinned(ref) for ref in roles]
+    seen = dict(zip(roles, case.test(targets), strict=True))
+
+    verb = "came in" if case.broke else "was fixed"
+    text = f"It {verb} with {having[0]}." if having else "No release has this commit yet."
+    command, clean = "", [v for v in versions if _is(seen.get(str(v)), "good")]
+    if case.broke:
+        affected = [version for version in having if _is(seen.get(str(version)), "bad")]
+        if affected and clean and clean[-1] > affected[-1]:
+            later = [version for version in versions if affected[-1] <= version <= clean[-1]]
+            last_bad, first_clean = _first_clean(case, later, seen, roles)
+            text += f" {first_clean} is clean again."
+            command = _fix_search(case, str(first_clean), str(last_bad))
+            clean = [version for version in clean if version < having[0]]
+        elif _is(seen[repository.default_branch], "good"):
+            text += " The default branch is clean, so a fix is on its way."
+            command = _fix_search(case, targets[-1].id[:12], str(having[-1]) if having else case.culprit.name)
+        elif _is(seen[repository.default_branch], "bad"):
+            text += " The default branch still shows it."
+    if clean:
+        pin = clean[-1] if case.broke else clean[0]
+        text += f" To avoid it, {'go back to' if case.broke else 'upgrade to'} {bench.options.project}=={pin}."
+    rows = [[_shown(ref, case), roles[ref], _result(seen[ref])] for ref in roles]
+    text += " This finds the fix:" if command else ""
+    return Section("What do I pin?", text, command, [["Version", "Role", "Result"], *rows])
+
+
+def _shown(ref: str, case: Case) -> str:
+    return ref if ref[0].isdigit() else case.bench.pinned(ref).id[:12]
+
+
+def _is(seen: Seen | None, verdict: str) -> bool:
+    return seen is not None and seen.verdict.value == verdict
+
+
+def _result(seen: Seen) -> str:
+    detail = f": {seen.verdict.detail}" if seen.verdict.value == "skip" else ""
+    return _SAYS[seen.verdict.value] + detail
+
+
+def _releases_with_culprit(case: Case, versions: list[Version]) -> tuple[list[Version], list[Version]]:
+    """Those that descend from it, and those that only have a cherry-pick."""
+    repository, tags = case.repository, case.repository.releases
+    descending = set(repository.tags("--contains", case.culprit.id))
+    copied: set[str] = set()
+    for commit in repository.cherry_picks(case.culprit):
+        copied.update(repository.tags("--contains", commit))
+    return (
+        [version for version in versions if tags[version] in descending],
+        [version for version in versions if tags[version] in copied - descending],
+    )
+
+
+def _first_clean(
+    case: Case, versions: list[Version], seen: dict[str, Seen], roles: dict[str, str]
+) -> tuple[Version, Version]:
+    """Bisects releases from an affected one to a clean one."""
+    while len(versions) > 2:
+        middle = len(versions) // 2
+        ref = str(versions[middle])
+        (seen[ref],) = case.test([case.bench.pinned(ref)])
+        match seen[ref].verdict.value:
+            case "good":
+                versions = versions[: middle + 1]
+            case "bad":
+                versions = versions[middle:]
+            case "skip":
+                versions = versions[:middle] + versions[middle + 1 :]
+    roles.setdefault(str(versions[0]), "last affected release")
+    roles.setdefault(str(versions[1]), "first clean release")
+    return versions[0], versions[1]
+
+
+def _fix_search(case: Case, good: str, bad: str) -> str:
+    return replace(case.bench.options, good=good, bad=bad, explain=False).command_line()

@@ -1,0 +1,146 @@
+"""The result folder: where it is, who may write to it, and what happens to an outdated one."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kbisect.model.errors import BadInput, EnvironmentProblem
+from kbisect.model.events import Emit, Notice
+from kbisect.model.options import Options
+from kbisect.model.records import load
+from kbisect.model.result import SCHEMA, Findings
+from kbisect.model.target import digest
+from kbisect.workflow.journal import FILE, Journal, refuse_newer
+
+PARENT = "kbisect-out"
+PATCH = "suggested.patch"
+# The journal moves last, so that a move that was cut short is taken up again.
+_OURS = ("report.md", "result.json", "culprit.diff", PATCH, "probe", "setup", "logs", FILE)
+
+
+def location(options: Options, prefix: str = "") -> Path:
+    if options.out:
+        return Path(options.path(options.out))
+    name = Path(options.probe).stem if options.probe else "command"
+    variant = (options.command, options.args, options.backend, options.devices, options.with_)
+    parts = [prefix, name, options.good, options.bad, "releases" * options.releases]
+    parts += [options.project] * (options.project != "keras") + [digest(variant)[:6]] * any(variant)
+    words = (re.sub(r"[^\w.]+", "-", part.strip().lower())[-40:] for part in parts if part)
+    return Path(options.folder, PARENT, "-".join(word.strip("-.") for word in words))
+
+
+def find(typed: str | None, start: Path | None = None) -> Path:
+    """The named result folder, or else the latest search under it or under kbisect-out."""
+    folder = start or Path(typed or PARENT).expanduser().absolute()
+    if (folder / FILE).exists() or (folder / "result.json").exists():
+        return folder
+    journals = [*folder.glob(f"*/{FILE}"), *folder.glob(f"{PARENT}/*/{FILE}")]
+    journals = [path for path in journals if not path.parent.name.startswith("check-")]
+    if not journals:
+        raise BadInput(
+            f"There is no search in {typed or PARENT}.\n"
+            "Name the folder that holds its report.md, or start one with `kbisect run`."
+        )
+    return max(journals, key=lambda path: path.stat().st_mtime).parent
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    Journal(folder)  # refuses a newer format before anything is written
+    if (folder / "result.json").exists():
+        stored_findings(folder, required=False)
+    taken = [name for name in _OURS if (folder / name).exists()]
+    if folder.is_file() or (taken and FILE not in taken):
+        raise BadInput(
+            f"{folder} already holds {taken[0] if taken else 'a file'} that is no part of a "
+            "search, and kbisect does not overwrite it.\nChoose a new folder with --out."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise EnvironmentProblem(
+            f"Another search is running in {folder}.\n"
+            "Wait for it, or give this one its own folder with --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def open_journal(folder: Path, options: Options, fingerprint: dict[str, str], emit: Emit) -> Journal:
+    journal = Journal(folder)
+    if options.resume_from:
+        journal = _resume_from(Path(options.path(options.resume_from)), journal, emit)
+    changed = [key for key, value in fingerprint.items() if journal.fingerprint.get(key) != value]
+    if (folder / FILE).exists() and (changed or options.fresh):
+        aside = _put_aside(folder)
+        why = "as asked" if options.fresh else f"because of a change in {' and '.join(changed)}"
+        if journal.records:
+            emit(Notice(f"Starting over, {why}. The earlier runs are kept in {aside}."))
+        journal = Journal(folder)
+    if not journal.id:
+        journal.begin(fingerprint)
+    elif journal.records:
+        emit(Notice(f"Resuming: {len(journal.records)} finished runs still count."))
+    return journal
+
+
+def _resume_from(place: Path, own: Journal, emit: Emit) -> Journal:
+    sibling = [path for path in (place / own.folder.name, place / PARENT / own.folder.name) if path.is_dir()]
+    source = Journal(find(str(place), sibling[0] if sibling else place))
+    if source.id == own.id and len(own.records) >= len(source.records):
+        return own
+    if own.id:
+        aside = _put_aside(own.folder)
+        emit(Notice(f"What was in the result folder is kept in {aside}."))
+    # Contents only: the source may be read-only, and the copy must not be.
+    (own.folder / FILE).touch()
+    for name in _OURS:
+        path = source.folder / name
+        for file in filter(Path.is_file, [path, *path.rglob("*")]):
+            copy = own.folder / file.relative_to(source.folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    return Journal(own.folder)
+
+
+def _put_aside(folder: Path) -> Path:
+    aside = next(p for n in count(1) if not ((p := folder / f"earlier-{n}") / FILE).exists())
+    aside.mkdir(exist_ok=True)
+    for name in _OURS:
+        if (folder / name).exists():
+            shutil.move(folder / name, aside / name)
+    return aside
+
+
+def write(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    path.parent.mkdir(exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+    os.replace(partial, path)
+
+
+def stored_findings(folder: Path, required: bool = True) -> Findings | None:
+    try:
+        data = json.loads((folder / "result.json").read_bytes())
+        refuse_newer(folder, data["schema"], SCHEMA)
+        return load(Findings, data)
+    except (OSError, ValueError, KeyError, TypeError):
+        if not required:
+            return None
+        options = Journal(folder).options
+        raise BadInput(
+            f"The search in {folder} has no result yet.\n"
+            f"Finish it with: {options.command_line() if options else 'kbisect run'}"
+        ) from None
