@@ -20,7 +20,6 @@ from typing import Any, Callable, NoReturn
 from . import channel, guard, processes, workspace
 from .watching import Watch
 
-
 _PIPE_CHUNK = 1 << 16
 _SHOW_EVERY = 0.1
 

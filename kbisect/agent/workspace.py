@@ -12,7 +12,9 @@ from typing import Any
 AGENT = os.path.dirname(os.path.abspath(__file__))
 BOOT = os.path.join(AGENT, "boot")
 
-_REFUSE = '#!/bin/sh\necho "kbisect left out \\`${0##*/} $*\\`: it would change your environment."\n'
+_REFUSE = (
+    '#!/bin/sh\necho "kbisect left out \\`${0##*/} $*\\`: it would change your environment."\n'
+)
 _UV = """#!/bin/sh
 case "$1 $2" in
 "pip install") exec {uv} "$@" --target "$PIP_TARGET" ;;

@@ -39,10 +39,14 @@ class Builder:
         if self.project not in KERAS_PACKAGES:
             site = self._overlay(target.id)
             return Build(site, wheels.main_module(site, self.project), self._aside(also))
-        site = self._release(target.id) if target.kind == "release" else self._commit(target)
+        site = self.site(target)
         declared = wheels.requirements(site, self.index.python.version)
         missing = [str(r) for r in declared if self._lacks(canonicalize_name(r.name))]
         return Build(site, self._module, self._aside(missing) + self._aside(also))
+
+    def site(self, target: Target) -> Path:
+        """The unpacked wheel alone."""
+        return self._release(target.id) if target.kind == "release" else self._commit(target)
 
     def intact(self, build: Build) -> bool:
         return all(map(self._cache.intact, (build.site, *build.side)))
@@ -85,12 +89,12 @@ class Builder:
         return self._cache.entry("builds", digest(_RECIPE, self.project, version), make)
 
     @cached_property
-    def _published(self) -> list[Version]:
+    def _stable(self) -> list[Version]:
         return [v for v in self.index.versions(self.project, True) if not v.is_prerelease]
 
     def _release_up_to(self, version: str) -> Path:
-        older = [published for published in self._published if published <= Version(version)]
-        return self._release(str(older[-1] if older else self._published[0]))
+        older = [published for published in self._stable if published <= Version(version)]
+        return self._release(str(older[-1] if older else self._stable[0]))
 
     def _overlay(self, version: str) -> Path:
         """The release, with those of its requirements that the environment does not meet."""

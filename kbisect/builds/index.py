@@ -49,6 +49,13 @@ class Index:
         self._pip(f"download {requirement}", "download", *flags, "-d", str(folder), requirement)
         return next(folder.glob("*.whl"))
 
+    def download_for(self, python: str, requirements: Sequence[str], folder: Path) -> None:
+        """Wheels of these and of all that they need, for that Python version on x86-64 Linux."""
+        tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 36))]
+        flags = [f"--platform={tag}_x86_64" for tag in tags]
+        flags += [f"--python-version={python}", "--only-binary=:all:", "-d", str(folder)]
+        self._pip(f"download {' '.join(requirements)}", "download", *flags, *requirements)
+
     def plan(self, requirements: Sequence[str], keeping: Iterable[str] = ()) -> dict[str, str]:
         """What `pip install` would add to or replace in the environment, with `keeping` pinned."""
         with TemporaryDirectory() as scratch:

@@ -55,6 +55,8 @@ def users_python(options: Options) -> str:
         path = shutil.which(options.python) if "/" not in options.python else None
         path = path or options.path(options.python)
         return os.path.join(path, "bin", "python") if os.path.isdir(path) else path
+    if options.caller and os.path.exists(options.caller):
+        return options.caller
     activated = Path(os.environ.get("VIRTUAL_ENV") or "/nowhere", "bin", "python")
     if activated.exists():
         return str(activated)

@@ -56,7 +56,9 @@ class Repository:
     def github(self) -> str:
         """The "owner/name" that pull request numbers in the history belong to."""
         remotes = self.git.ask("config", "--get-regexp", r"^remote\..*\.url$") or ""
-        found: list[str] = re.findall(r"(?m)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remotes)
+        found: list[str] = re.findall(
+            r"(?m)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remotes
+        )
         for tag, commit, name in _KNOWN_HISTORIES:
             if (self._commit(tag) or "").startswith(commit):
                 return name
@@ -112,7 +114,9 @@ class Repository:
         return bool(self._commit(commit))
 
     def tags(self, *filters: str) -> list[str]:
-        return self.git("for-each-ref", "--format=%(refname:strip=2)", *filters, "refs/tags").split()
+        return self.git(
+            "for-each-ref", "--format=%(refname:strip=2)", *filters, "refs/tags"
+        ).split()
 
     def target(self, commit: str, label: str = "") -> Target:
         subject = self.git("log", "-1", "--format=%s", commit, "--")
@@ -210,6 +214,18 @@ class Repository:
                 if failure.status != 1:
                     raise
                 raise BuildFailed("the patch does not apply", failure.stderr) from None
+
+    def bundle(self, file: Path, commits: Iterable[str]) -> None:
+        """One file with these commits, the tags and the default branch."""
+        with TemporaryDirectory() as scratch:
+            copy = Git(Path(scratch))
+            copy("clone", "--quiet", "--bare", "--shared", "--", str(self.git.folder), ".")
+            kept = {f"refs/heads/end-{n}": commit for n, commit in enumerate(commits)}
+            kept["refs/heads/master"] = self.resolve(self.default_branch).id
+            for name, commit in kept.items():
+                copy("update-ref", name, commit)
+            copy("symbolic-ref", "HEAD", "refs/heads/master")
+            copy("bundle", "create", "--quiet", str(file), "HEAD", "--tags", *kept)
 
     def cherry_picks(self, target: Target) -> list[str]:
         """Tagged commits on other branches that bring in the same change, alone or squashed."""

@@ -1,10 +1,19 @@
 """What can go wrong. A message says what happened, why, and what to type next."""
 
+import errno
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class KbisectError(Exception):
     """Ends a command with one message and no traceback."""
 
     exit_status = 3
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback."""
+        return [str(self)]
 
 
 class BadInput(KbisectError):
@@ -15,6 +24,13 @@ class BadInput(KbisectError):
 
 class EnvironmentProblem(KbisectError):
     """The machine, the network or an installed tool is in the way."""
+
+
+class Interrupted(KbisectError):
+    exit_status = 130
+
+    def __init__(self) -> None:
+        super().__init__("Interrupted. Finished runs are kept: run the same again to go on.")
 
 
 class BuildFailed(Exception):
@@ -35,3 +51,22 @@ class Cancelled(Exception):
 
 class OutOfTime(Exception):
     """The budget has no room for another run."""
+
+
+@contextmanager
+def machine_errors() -> Iterator[None]:
+    """Turns whatever the operating system refuses into a message."""
+    if sys.platform == "win32":
+        raise EnvironmentProblem(
+            "kbisect needs Linux or macOS to start and stop probes safely.\n"
+            "On Windows, run `wsl --install` in PowerShell and use kbisect inside WSL."
+        )
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        raise EnvironmentProblem(
+            f"{'The disk is full' if full else 'The system refused'}: {error}\n"
+            f"Finished runs are kept. {'Free some space' if full else 'Fix that'} and run the same "
+            "command again. --out moves the result folder, and KBISECT_CACHE the cache."
+        ) from error

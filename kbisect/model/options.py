@@ -15,7 +15,7 @@ KERAS_PACKAGES = ("keras", "tf-keras")
 BACKENDS = ("tensorflow", "jax", "torch")
 _SYMPTOMS = "error, nan, hang, warning[:REGEX], output:REGEX, value:NAME, slower or memory"
 # These say where and how fast a search runs, so a report's command leaves them out.
-_LOCAL = {"python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose", "folder"}
+_LOCAL = ("python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose")
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,8 @@ class Options:
     cold: bool = False
     verbose: bool = False
     folder: str = "."  # where the command was typed
+    caller: str | None = None  # the Python of the program or kernel that asked
+    resume_only: bool = False  # refuse to start over
 
     @property
     def symptom(self) -> BadIf:
@@ -174,7 +176,10 @@ class Options:
         words: list[str] = []
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.name in {"probe", "args", *_LOCAL} or value == field.default:
+            if (
+                field.name in ("probe", "args", "folder", "caller", "resume_only", *_LOCAL)
+                or value == field.default
+            ):
                 continue
             flag = "--" + field.name.rstrip("_").replace("_", "-")
             for item in value if isinstance(value, tuple) else [value]:

@@ -1,7 +1,7 @@
 """The answer of a search, as `result.json` holds it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Literal
 
 from kbisect.model.observation import Judgement, Phase
@@ -102,7 +102,9 @@ class Findings:
     _story: Story = field(default=Story(), repr=False)
 
     def _json(self) -> str:
-        return json.dumps({"schema": self.schema, **asdict(self)}, indent=2, allow_nan=False)
+        data = asdict(self)
+        keys = ("schema", *(field.name for field in fields(Findings)))
+        return json.dumps({key: data[key] for key in keys}, indent=2, allow_nan=False)
 
 
 def exit_status(findings: Findings) -> int:

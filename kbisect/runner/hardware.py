@@ -29,11 +29,16 @@ def visible_gpus() -> list[Gpu]:
     if not shutil.which("nvidia-smi"):
         return []
     status, output = tether.run(["nvidia-smi", _QUERY, "--format=csv,noheader,nounits"])
-    rows = [line.split(", ") for line in output.splitlines() if not status and line.count(", ") == 4]
+    rows = [
+        line.split(", ") for line in output.splitlines() if not status and line.count(", ") == 4
+    ]
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = []
     for id in [row[0] for row in rows] if chosen is None else map(str.strip, chosen.split(",")):
-        row = next((r for r in rows if id and (id == r[0] or id[:4] == "GPU-" and r[1].startswith(id))), None)
+        row = next(
+            (r for r in rows if id and (id == r[0] or (id[:4] == "GPU-" and r[1].startswith(id)))),
+            None,
+        )
         if row is None:  # CUDA stops at the first entry that it does not know
             break
         known = row[3].isdigit() and row[4].isdigit()

@@ -50,7 +50,9 @@ class Job:
             "verbose": self.verbose,
         }
 
-    def observation(self, reply: dict[str, Any] | None, alone: bool, **more: Any) -> tuple[Observation, str]:
+    def observation(
+        self, reply: dict[str, Any] | None, alone: bool, **more: Any
+    ) -> tuple[Observation, str]:
         """Reads a supervisor's reply, and refuses a run that the machine spoiled."""
         if reply is None or "facts" not in reply:
             raise CutShort(reply["problem"] if reply else "its supervisor was killed")

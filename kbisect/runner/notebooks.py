@@ -1,5 +1,6 @@
 """Takes the code cells out of a notebook, without the lines that would replace Keras."""
 
+import json
 import re
 import shlex
 from contextlib import suppress
@@ -41,6 +42,14 @@ def code_cells(text: str, shown: str) -> tuple[Cells, list[str]]:
     if not any(source.strip() for _, source in cells):
         raise BadInput(f"{shown} has no code to run.\nName the notebook that shows the bug.")
     return cells, notices
+
+
+def as_notebook(cells: Cells) -> str:
+    """A notebook with only this code, and so with no outputs."""
+    code = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    listed = [{**code, "source": source} for _, source in cells]
+    notebook = {"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+    return json.dumps(notebook, indent=1, ensure_ascii=False)
 
 
 def _read(text: str, shown: str) -> Any:

@@ -32,6 +32,7 @@ class Probe:
     folders: list[Path]  # these are copied for each run
     shell: bool = False
     files: dict[Path, bytes] = field(default_factory=dict)  # written over that copy
+    sources: dict[Path, str] = field(default_factory=dict)  # its text and its local imports
     imports: frozenset[str] = frozenset()
     early_settings: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -72,7 +73,7 @@ def load_file(typed: str, args: tuple[str, ...], options: Options) -> Probe:
     else:
         code, script, data = text, path.resolve(), path.read_bytes()
         if sources.wide_encoding(data):
-            data = re.sub(r"(?m)\A((?:.*\n)??)#.*coding[:=].*", r"\1#", text).encode()
+            data = sources.as_utf8(text).encode()
         folders = [script.parent, folder]
         first = IN_SCRATCH + str(script) if os.path.isabs(typed) or script != path else typed
     local = sources.local_modules(code, folders)
@@ -84,6 +85,10 @@ def load_file(typed: str, args: tuple[str, ...], options: Options) -> Probe:
         fingerprint=digest(text, args, sorted(local.values())),
         folders=folders,
         files={script: data},
+        sources={
+            path.resolve(): notebooks.as_notebook(cells) if is_notebook else sources.as_utf8(text),
+            **local,
+        },
         imports=frozenset(name.partition(".")[0] for names in imported for name in names),
         early_settings=sources.early_settings(sources.parse(code)),
         notices=notices,
@@ -133,4 +138,5 @@ def _command(command: str, options: Options) -> Probe:
         fingerprint=digest(command, sorted(texts.values())),
         folders=[folder],
         shell=True,
+        sources=texts,
     )

@@ -51,7 +51,9 @@ def take(snapshot: Path, probes: Iterable[Probe], leave_out: Collection[Path]) -
                     continue
             elif entry.is_file(follow_symlinks=False) and os.access(path, os.R_OK):
                 length = entry.stat().st_size
-                if length <= (LARGEST_COPIED if path.suffix == ".py" else min(room, LARGEST_COPIED)):
+                if length <= (
+                    LARGEST_COPIED if path.suffix == ".py" else min(room, LARGEST_COPIED)
+                ):
                     room -= length
                     shutil.copy2(path, copy)
                     continue

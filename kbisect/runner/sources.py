@@ -48,6 +48,11 @@ def decode(data: bytes) -> str:
     return decode_source(data)
 
 
+def as_utf8(text: str) -> str:
+    """Without a coding line, which would no longer be true."""
+    return re.sub(r"\A((?:.*\n)??)#.*coding[:=].*", r"\1#", text)
+
+
 def wide_encoding(data: bytes) -> str | None:
     """PowerShell's `>` writes UTF-16, which Python does not run."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -98,7 +103,9 @@ def early_settings(tree: ast.Module) -> dict[str, str]:
     """The `os.environ[NAME] = "text"` lines that come before any third-party import."""
     settings = {}
     for statement in tree.body:
-        if any(name.partition(".")[0] not in sys.stdlib_module_names for name in imports(statement)):
+        if any(
+            name.partition(".")[0] not in sys.stdlib_module_names for name in imports(statement)
+        ):
             break
         match statement:
             case ast.Assign(

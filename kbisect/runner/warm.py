@@ -33,7 +33,9 @@ def chosen_backend(probe: Probe, env: dict[str, str]) -> str:
 
 
 class WarmServer:
-    def __init__(self, python: Interpreter, probe: Probe, env: dict[str, str], scratch: Path) -> None:
+    def __init__(
+        self, python: Interpreter, probe: Probe, env: dict[str, str], scratch: Path
+    ) -> None:
         placeholder = scratch / "placeholder"
         (placeholder / "keras").mkdir(parents=True, exist_ok=True)
         (placeholder / "keras" / "__init__.py").touch()

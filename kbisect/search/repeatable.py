@@ -125,9 +125,7 @@ def next_step(
 ) -> Step:
     graph, evidence = question.graph, _Evidence(question, trials)
 
-    def test(
-        wanted: list[Pick], suspects: int, runs_left: int, also_useful: int = 0
-    ) -> Test:
+    def test(wanted: list[Pick], suspects: int, runs_left: int, also_useful: int = 0) -> Test:
         moot = [
             pick
             for pick in (Counter(running) - Counter(wanted)).elements()

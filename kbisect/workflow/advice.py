@@ -34,7 +34,8 @@ def without_culprit(bench: Bench, inquiry: Inquiry) -> tuple[str, str]:
             return f"The Keras 3 rewrite {verb} it, between 2.15.0 and 3.0.0.", (
                 "Most commits between the two cannot be imported as keras, so no single one can "
                 "be named. Report it as a difference between Keras 2 and Keras 3."
-                + " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1." * route.broke
+                + " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1."
+                * route.broke
             )
         case "merge-base":
             return f"{route.old.name}, where the two ends part, gives no verdict.", (
@@ -59,7 +60,9 @@ def without_culprit(bench: Bench, inquiry: Inquiry) -> tuple[str, str]:
         return "A release next to the Keras 3 rewrite gives no verdict.", (
             "Add --releases to search around it, or --bad-if error to count any failure."
         )
-    return f"It is one of {count}; those that were skipped hide which.", _about_skips(bench, inquiry)
+    return f"It is one of {count}; those that were skipped hide which.", _about_skips(
+        bench, inquiry
+    )
 
 
 def _about_skips(bench: Bench, inquiry: Inquiry) -> str:
@@ -71,9 +74,13 @@ def _about_skips(bench: Bench, inquiry: Inquiry) -> str:
     if unrun := suspects - {record.target.id for record in records}:
         lines.append(f"  {len(unrun)} not run: between others that fail alike")
     if any(record.run.failed for record, _ in skipped):
-        lines.append("To count that failure as bad too, add --bad-if error. Finished runs are reused.")
+        lines.append(
+            "To count that failure as bad too, add --bad-if error. Finished runs are reused."
+        )
     if any(record.run.stopped == "timeout" for record, _ in skipped):
-        lines.append("To give them longer, raise --timeout. To count a timeout as bad, use --bad-if hang.")
+        lines.append(
+            "To give them longer, raise --timeout. To count a timeout as bad, use --bad-if hang."
+        )
     return "\n".join(lines)
 
 
@@ -89,7 +96,8 @@ def _about_ends(bench: Bench, ends: Ends) -> tuple[str, str]:
             )
         case "both-bad":
             return "The probe fails at both ends, so there is nothing to bisect.", table + (
-                cause or f"Try an older --good, or leave it out to look for one. {_elsewhere(bench, ends)}"
+                cause
+                or f"Try an older --good, or leave it out to look for one. {_elsewhere(bench, ends)}"
             )
         case "swapped":
             swapped = replace(options, good=ends.bad.name, bad=ends.good.name).command_line()
@@ -99,8 +107,9 @@ def _about_ends(bench: Bench, ends: Ends) -> tuple[str, str]:
         case "skipped":
             return "An end cannot be tested.", table + (cause or "Choose a version next to it.")
         case "another-symptom":
-            return f"The runs end in another way than --bad-if {options.bad_if} looks for.", table + (
-                cause or "Leave --bad-if out to search for that."
+            return (
+                f"The runs end in another way than --bad-if {options.bad_if} looks for.",
+                table + (cause or "Leave --bad-if out to search for that."),
             )
         case "no-value":
             names = sorted(ends.good_run.values.keys() & ends.bad_run.values.keys())
@@ -163,9 +172,7 @@ def _environment_cause(bench: Bench, run: Observation, version: str) -> str | No
         project = _PROJECTS.get(missing[1], missing[1].replace("_", "-"))
         if project in BACKENDS and python.backends and not run.imported_from:
             return f"Keras is set to use {project}. Add --backend {python.backends[0]}, or --with {project}."
-        return (
-            f"Install {project} for {python.executable}, or choose another interpreter with --python."
-        )
+        return f"Install {project} for {python.executable}, or choose another interpreter with --python."
     tensorflow = re.match(r"2\.(\d+)", python.version_of("tensorflow") or "")
     keras2 = re.match(r"v?2\.(\d+)", version) if bench.options.project in KERAS_PACKAGES else None
     if keras2 and (not tensorflow or abs(int(tensorflow[1]) - int(keras2[1])) > 0):
@@ -175,7 +182,11 @@ def _environment_cause(bench: Bench, run: Observation, version: str) -> str | No
             f"Keras 2.{keras2[1]} needs the TensorFlow of its own version. "
             f"Add --with 'tensorflow==2.{keras2[1]}.*'{more}"
         )
-    if error.type in ("AttributeError", "ImportError") and error.frames and not error.frames[-1].mine:
+    if (
+        error.type in ("AttributeError", "ImportError")
+        and error.frames
+        and not error.frames[-1].mine
+    ):
         if re.search(r"module '?jax|from 'jax", error.message):
             return f"This JAX does not fit Keras {version}. Add --with {_JAX_FOR_KERAS_3}"
         if "tensorflow" in error.message and tensorflow and int(tensorflow[1]) < 16:

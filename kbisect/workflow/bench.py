@@ -20,10 +20,10 @@ from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, users_python
 from kbisect.history import refs
 from kbisect.history.repository import Repository
-from kbisect.model.errors import BadInput, EnvironmentProblem
+from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Notice
 from kbisect.model.observation import Limits, Phase
-from kbisect.model.options import KERAS_PACKAGES, Options
+from kbisect.model.options import Options
 from kbisect.model.target import Build, Target, digest
 from kbisect.model.units import duration
 from kbisect.runner import hardware, snapshot, sources
@@ -117,7 +117,7 @@ def open_bench(options: Options, folder: Path, emit: Emit, ask: Ask | None) -> I
         stack.enter_context(result_folder.claimed(folder))
         fingerprint = _fingerprint(options, probe, setup, python, gpus)
         journal = result_folder.open_journal(folder, options, fingerprint, emit)
-        journal.remember(replace(options, fresh=False, resume_from=None))
+        journal.remember(replace(options, fresh=False, resume_from=None, resume_only=False))
         leave_out = {folder, Path(options.folder, result_folder.PARENT), cache.root}
         snapshot.take(scratch / "snapshot", probes, leave_out)
 
@@ -141,7 +141,9 @@ def _deadline(options: Options, emit: Emit) -> float | None:
         # The session began with the container's first process.
         age = time.time() - psutil.Process(1).create_time()
         budget = max(_KAGGLE_SECONDS - age, 300) if age < 12 * 3600 else _KAGGLE_SECONDS
-        emit(Notice(f"On Kaggle the search pauses after {duration(budget)}; --budget changes that."))
+        emit(
+            Notice(f"On Kaggle the search pauses after {duration(budget)}; --budget changes that.")
+        )
     return budget and time.monotonic() + budget
 
 
@@ -153,7 +155,9 @@ def _environment(
         return users
     requirements, pythons = header or ([], "")
     chosen = {canonicalize_name(Requirement(line).name) for line in options.with_}
-    kept = [line for line in requirements if canonicalize_name(Requirement(line).name) not in chosen]
+    kept = [
+        line for line in requirements if canonicalize_name(Requirement(line).name) not in chosen
+    ]
     return environments.managed([*kept, *options.with_], pythons, users, cache, emit)
 
 
@@ -206,7 +210,11 @@ def _cluster(options: Options, python: Interpreter, probe: Probe, scratch: Path)
 
 
 def _probe_env(options: Options) -> dict[str, str]:
-    env = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace", "MPLBACKEND": "agg"}
+    env = {
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "MPLBACKEND": "agg",
+    }
     if options.backend:
         env["KERAS_BACKEND"] = options.backend
     if options.project == "tf-keras":
@@ -236,7 +244,11 @@ def _job(options: Options, probe: Probe, request: Request, build: Build) -> Job:
 
 
 def _fingerprint(
-    options: Options, probe: Probe, setup: Probe | None, python: Interpreter, gpus: list[hardware.Gpu]
+    options: Options,
+    probe: Probe,
+    setup: Probe | None,
+    python: Interpreter,
+    gpus: list[hardware.Gpu],
 ) -> dict[str, str]:
     """What has to stay the same for old runs to count. The keys are shown to the user."""
     beside_the_point = {"kbisect", "pip", options.project}

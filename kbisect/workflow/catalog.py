@@ -75,7 +75,10 @@ class Published(Releases):
 
 def open_repository(options: Options, cache: Cache, emit: Emit) -> Repository:
     if options.repo and not cloning.is_url(options.repo.strip()):
-        return cloning.open_local(Path(options.path(options.repo)))
+        path = Path(options.path(options.repo))
+        if path.suffix == ".bundle" and path.is_file():
+            return cloning.open_clone(str(path), cache.root / "clones", emit)
+        return cloning.open_local(path)
     url = (options.repo or cloning.default_url(options.project)).strip()
     try:
         return cloning.open_clone(url, cache.root / "clones", emit)

@@ -4,19 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kbisect.model.errors import OutOfTime
+from kbisect.model.events import Emit
 from kbisect.model.observation import Observation, Verdict
+from kbisect.model.options import Options
 from kbisect.model.target import Target
+from kbisect.model.units import duration
 from kbisect.symptoms import choosing, failures
 from kbisect.symptoms.kinds import at_face_value
 from kbisect.symptoms.numbers import Quantity
-from kbisect.workflow.bench import Bench
+from kbisect.workflow.bench import Bench, open_bench
+from kbisect.workflow.folder import location
 from kbisect.workflow.setting_up import set_up
 
-Row = tuple[str, str, str, float]  # the version, the verdict, what happened, the seconds
+Row = list[str]  # the version, the verdict, the time, what happened
 
 
-def check(bench: Bench, refs: Sequence[str]) -> list[Row]:
+def check(options: Options, refs: Sequence[str], emit: Emit) -> list[Row]:
     """Rows for as many versions as the budget allows."""
+    options.check()
+    with open_bench(options, location(options, "check"), emit, None) as bench:
+        return _check(bench, refs)
+
+
+def _check(bench: Bench, refs: Sequence[str]) -> list[Row]:
     targets = [bench.pinned(ref) for ref in refs]
     bad_if, lab = bench.options.symptom, bench.lab
     # With no good end to compare with, only a NaN loss is sure to be the symptom.
@@ -29,7 +39,9 @@ def check(bench: Bench, refs: Sequence[str]) -> list[Row]:
             lab.prepare(targets)
         if bad_if.kind == "hang" and limits.timeout is None:
             timeout = choosing.hang_timeout(lab.gather(requests[:1])[0].run)
-            requests[1:] = [replace(r, limits=replace(limits, timeout=timeout)) for r in requests[1:]]
+            requests[1:] = [
+                replace(r, limits=replace(limits, timeout=timeout)) for r in requests[1:]
+            ]
         lab.gather(list(dict.fromkeys(requests)))
     except OutOfTime:
         pass
@@ -44,7 +56,7 @@ def _row(bench: Bench, target: Target, run: Observation, others: list[Observatio
     if quantity := Quantity.of(bad_if):
         value = quantity.read(run)
         shown = failures.happened(run) if value is None or run.failed else quantity.show(value)
-        return target.name, "", shown, run.seconds
+        return [target.name, "", duration(run.seconds), shown]
     if verdict.value != "skip":
         # What every version shows is no difference between them.
         names = set.intersection(*(set(other.nonfinite) for other in ran)) - {"loss"}
@@ -58,4 +70,4 @@ def _row(bench: Bench, target: Target, run: Observation, others: list[Observatio
             verdict = Verdict("bad", symptom.shown(run) or "")
         elif verdict.value == "bad":
             verdict = replace(verdict, value="skip")
-    return target.name, verdict.value, verdict.detail, run.seconds
+    return [target.name, verdict.value, duration(run.seconds), verdict.detail]

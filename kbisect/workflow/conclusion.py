@@ -2,11 +2,12 @@
 
 import math
 import re
+import shlex
 from dataclasses import replace
 from statistics import median
 
 from kbisect.history import hunks
-from kbisect.model.observation import SKIP_STATUS, Observation, Verdict
+from kbisect.model.observation import Observation
 from kbisect.model.options import KERAS_PACKAGES
 from kbisect.model.result import Culprit, Findings, Run, RunNote, Story
 from kbisect.model.units import plural
@@ -15,8 +16,8 @@ from kbisect.symptoms.kinds import Number, at_face_value
 from kbisect.symptoms.numbers import Quantity
 from kbisect.workflow import advice
 from kbisect.workflow.bench import Bench
+from kbisect.workflow.folder import CELL_PREFIX
 from kbisect.workflow.inquiry import Inquiry
-from kbisect.workflow.journal import Record
 from kbisect.workflow.narrowing import trials
 
 LONGEST_TEXT = 300_000  # of a diff or a probe in result.json; the folder has them whole
@@ -85,12 +86,16 @@ def _command(bench: Bench, inquiry: Inquiry) -> str:
     options, ends = bench.options, inquiry.ends
     if ends:
         good, bad = (
-            end.name if end.kind == "release" or re.fullmatch(r"v?\d+\.[\w.-]+", end.label) else end.id[:12]
+            end.name
+            if end.kind == "release" or re.fullmatch(r"v?\d+\.[\w.-]+", end.label)
+            else end.id[:12]
             for end in (ends.good, ends.bad)
         )
         options = replace(options, good=good, bad=bad)
     if bench.repository and bench.repository.github == f"keras-team/{options.project}":
         options = replace(options, repo=options.repo if "://" in (options.repo or "") else None)
+    if (options.probe or "").startswith(CELL_PREFIX):
+        return shlex.join(["%%kbisect", *replace(options, probe=None).words()])
     return options.command_line()
 
 
@@ -106,7 +111,9 @@ def _after_release(bench: Bench, inquiry: Inquiry) -> str:
         return f"To find the commit, run:\n  {search.command_line()}"
     keras = {r.target.id: r.run.versions.get("keras") for r in bench.lab.journal.counting()}
     if keras[before] == keras[found]:
-        return f"Keras stayed at {keras[found]} in both {before} and {found}." if keras[found] else ""
+        return (
+            f"Keras stayed at {keras[found]} in both {before} and {found}." if keras[found] else ""
+        )
     return (
         f"Keras moved with it, from {keras[before]} to {keras[found]}, because these releases "
         "each require their own. The change may lie in either."
@@ -159,7 +166,9 @@ def _runs(bench: Bench, inquiry: Inquiry) -> tuple[list[Run], list[RunNote]]:
         if verdict is None:
             continue
         target, run = record.target, record.run
-        runs.append(Run(target.id, target.kind, record.phase, verdict.value, run.seconds, run.hardware))
+        runs.append(
+            Run(target.id, target.kind, record.phase, verdict.value, run.seconds, run.hardware)
+        )
         discarded = lab.journal.cold and not run.fresh
         plain = not (target.patch or record.condition or discarded)
         position = None

@@ -128,7 +128,9 @@ def _with_time_limit(bench: Bench, good: Target, limits: Limits) -> Limits:
     return replace(limits, timeout=choosing.hang_timeout(good_run))
 
 
-def _reason(symptom: Symptom | None, good: Observation, bad: Observation, flaky: bool) -> str | None:
+def _reason(
+    symptom: Symptom | None, good: Observation, bad: Observation, flaky: bool
+) -> str | None:
     def troubled(run: Observation) -> bool:
         return run.failed or run.stopped in ("timeout", "symptom") or "loss" in run.nonfinite
 
@@ -154,7 +156,10 @@ def _measured(bench: Bench, good: Target, bad: Target, quantity: Quantity) -> En
     if _unusable(good_run) or _unusable(bad_run):
         return replace(ends, reason="skipped")
     if quantity.costly and (good_run.failed or bad_run.failed or good_run.stopped == "timeout"):
-        return replace(ends, reason="both-bad" if failures.same_failure(good_run, bad_run) else "another-symptom")
+        return replace(
+            ends,
+            reason="both-bad" if failures.same_failure(good_run, bad_run) else "another-symptom",
+        )
 
     values: dict[Target, list[float]] = {}
     apart, repeats = None, 0

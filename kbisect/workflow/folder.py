@@ -20,6 +20,7 @@ from kbisect.model.target import digest
 from kbisect.workflow.journal import FILE, Journal, refuse_newer
 
 PARENT = "kbisect-out"
+CELL_PREFIX = f"{PARENT}/cell-"  # of the notebooks in which `%%kbisect` saves its cells
 PATCH = "suggested.patch"
 # The journal moves last, so that a move that was cut short is taken up again.
 _OURS = ("report.md", "result.json", "culprit.diff", PATCH, "probe", "setup", "logs", FILE)
@@ -77,11 +78,18 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def open_journal(folder: Path, options: Options, fingerprint: dict[str, str], emit: Emit) -> Journal:
+def open_journal(
+    folder: Path, options: Options, fingerprint: dict[str, str], emit: Emit
+) -> Journal:
     journal = Journal(folder)
     if options.resume_from:
         journal = _resume_from(Path(options.path(options.resume_from)), journal, emit)
     changed = [key for key, value in fingerprint.items() if journal.fingerprint.get(key) != value]
+    if changed and options.resume_only:
+        raise BadInput(
+            f"The search in {folder} cannot go on, because of a change in {' and '.join(changed)}."
+            f"\nUndo that change, or search again:\n  {options.command_line()}"
+        )
     if (folder / FILE).exists() and (changed or options.fresh):
         aside = _put_aside(folder)
         why = "as asked" if options.fresh else f"because of a change in {' and '.join(changed)}"
@@ -96,7 +104,11 @@ def open_journal(folder: Path, options: Options, fingerprint: dict[str, str], em
 
 
 def _resume_from(place: Path, own: Journal, emit: Emit) -> Journal:
-    sibling = [path for path in (place / own.folder.name, place / PARENT / own.folder.name) if path.is_dir()]
+    sibling = [
+        path
+        for path in (place / own.folder.name, place / PARENT / own.folder.name)
+        if path.is_dir()
+    ]
     source = Journal(find(str(place), sibling[0] if sibling else place))
     if source.id == own.id and len(own.records) >= len(source.records):
         return own
@@ -125,7 +137,7 @@ def _put_aside(folder: Path) -> Path:
 
 def write(path: Path, text: str) -> None:
     """Whole or not at all."""
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     partial.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
     os.replace(partial, path)

@@ -49,7 +49,7 @@ class Request:
         return (
             (record.target.key, record.condition) == (self.target.key, self.condition.name)
             and (self.phase == "explain" or record.phase != "explain")
-            and (run.fresh >= self.fresh and run.timed >= self.timed or bool(run.build_error))
+            and ((run.fresh >= self.fresh and run.timed >= self.timed) or bool(run.build_error))
             and run.covers(self.limits)
         )
 
@@ -130,7 +130,9 @@ class Lab:
             self.collect_answers()
             self._announce(request, self.journal.records[record.number])
 
-    def gather(self, requests: Sequence[Request], usable: Callable[[Record], object] = bool) -> list[Record]:
+    def gather(
+        self, requests: Sequence[Request], usable: Callable[[Record], object] = bool
+    ) -> list[Record]:
         """A run of its own for each request, from the journal where possible."""
         while True:
             records = list(filter(usable, self.journal.counting()))

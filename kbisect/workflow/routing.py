@@ -85,7 +85,9 @@ def _side_of_rewrite(bench: Bench, across: Route) -> Route:
 def _from_merge_base(bench: Bench, good: Target, bad: Target) -> Route:
     assert bench.repository is not None
     base = bench.catalog.target(bench.repository.merge_base(good, bad))
-    bench.emit(Notice(f"Neither end descends from the other. Testing {base.name}, where they part."))
+    bench.emit(
+        Notice(f"Neither end descends from the other. Testing {base.name}, where they part.")
+    )
     if bench.options.flaky:
         question = Question(Graph.chain([good.id, base.id, bad.id]), flaky=True)
         found = narrow(bench, question, [good, base, bad], lambda _: None)

@@ -16,7 +16,9 @@ def compare_wheels(bench: Bench, ends: Ends) -> None:
     """Runs the wheel of the end that did not behave as the user said, if its files differ."""
     if ends.reason not in ("both-good", "both-bad") or not bench.repository:
         return
-    tag, run = (ends.bad, ends.bad_run) if ends.reason == "both-good" else (ends.good, ends.good_run)
+    tag, run = (
+        (ends.bad, ends.bad_run) if ends.reason == "both-good" else (ends.good, ends.good_run)
+    )
     version = as_version(tag.label)
     # A fork's tags need not have anything to do with the index.
     if not version or not (bench.repository.github or not bench.options.repo):

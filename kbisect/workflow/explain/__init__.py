@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from kbisect.model.errors import BadInput, OutOfTime
+from kbisect.model.errors import OutOfTime
 from kbisect.model.result import Explanation, Hunk, Section
 from kbisect.workflow.bench import Bench
 from kbisect.workflow.explain import conditions, patches, pinning
@@ -19,11 +19,6 @@ class Answers:
 
 
 def explain(bench: Bench, inquiry: Inquiry) -> Answers:
-    if bench.repository is None:
-        raise BadInput(
-            "That search found a release, and `explain` takes a commit apart.\n"
-            "Search between that release and the one before it, without --releases."
-        )
     case, answers = Case.of(bench, inquiry), Answers()
     try:
         smallest, section = patches.smallest_change(case)

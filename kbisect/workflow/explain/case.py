@@ -39,7 +39,9 @@ class Case:
         culprit = bench.catalog.target(inquiry.suspects[0])
         parent = bench.catalog.target(bench.repository.parents(culprit.id)[0])
         broke, flaky = inquiry.route.broke, inquiry.confidence is not None
-        return cls(bench, bench.repository, inquiry.ends, culprit, parent, broke, inquiry.trace, flaky)
+        return cls(
+            bench, bench.repository, inquiry.ends, culprit, parent, broke, inquiry.trace, flaky
+        )
 
     @property
     def like_culprit(self) -> Judgement:

@@ -46,7 +46,9 @@ def _result(case: Case, condition: Condition, seen: Seen, control: Seen | None) 
         return f"not applicable: the probe makes that choice itself{compiles}"
     if control is None:
         # A tf.distribute strategy does nothing on another backend.
-        fewer = 0 < len(seen.run.devices) < len(case.ends.bad_run.devices) and not condition.one_device
+        fewer = (
+            0 < len(seen.run.devices) < len(case.ends.bad_run.devices) and not condition.one_device
+        )
         return "no symptom" + f", but it used only {', '.join(seen.run.devices)}" * fewer
     if control.verdict.value != "good":
         other = "parent" if case.broke else "fixed commit"

@@ -48,7 +48,9 @@ def what_to_pin(case: Case) -> Section:
             clean = [version for version in clean if version < having[0]]
         elif _is(seen[repository.default_branch], "good"):
             text += " The default branch is clean, so a fix is on its way."
-            command = _fix_search(case, targets[-1].id[:12], str(having[-1]) if having else case.culprit.name)
+            command = _fix_search(
+                case, targets[-1].id[:12], str(having[-1]) if having else case.culprit.name
+            )
         elif _is(seen[repository.default_branch], "bad"):
             text += " The default branch still shows it."
     if clean:
@@ -72,7 +74,9 @@ def _result(seen: Seen) -> str:
     return _SAYS[seen.verdict.value] + detail
 
 
-def _releases_with_culprit(case: Case, versions: list[Version]) -> tuple[list[Version], list[Version]]:
+def _releases_with_culprit(
+    case: Case, versions: list[Version]
+) -> tuple[list[Version], list[Version]]:
     """Those that descend from it, and those that only have a cherry-pick."""
     repository, tags = case.repository, case.repository.releases
     descending = set(repository.tags("--contains", case.culprit.id))

@@ -1,0 +1,82 @@
+"""The workflow wired to a display. The command line, the magic and `run` all come through here."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kbisect.model.errors import machine_errors
+from kbisect.model.options import Options
+from kbisect.model.result import Findings
+from kbisect.report import html, markdown
+from kbisect.report.asking import asker
+from kbisect.report.progress import open_display
+from kbisect.workflow.searching import search
+
+Text = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Findings):
+    """The keys of `result.json` as attributes, and the folder that holds it."""
+
+    folder: Path
+
+    def __repr__(self) -> str:
+        return f"<Result: {self._story.headline} See {self.folder / 'report.md'}>"
+
+    def _repr_html_(self) -> str:
+        return html.inline(self, self.folder)
+
+
+def perform(options: Options) -> Result:
+    with machine_errors(), open_display(options.verbose or options.ask) as display:
+        ask = asker(display) if options.ask else None
+        findings, folder = search(options, display.emit, ask, markdown.report)
+        markdown.add_to_step_summary(findings)
+    return Result(**vars(findings), folder=folder)
+
+
+def run(
+    probe: Text | None = None,
+    args: Sequence[str] = (),
+    *,
+    good: str | None = None,
+    bad: str | None = None,
+    repo: Text | None = None,
+    python: Text | None = None,
+    backend: str | None = None,
+    command: str | None = None,
+    setup: Text | None = None,
+    bad_if: str | None = None,
+    steps: int | None = None,
+    timeout: str | float | None = None,
+    budget: str | float | None = None,
+    devices: str | None = None,
+    flaky: bool = False,
+    ask: bool = False,
+    releases: bool = False,
+    package: str = "keras",
+    with_: str | Sequence[str] = (),
+    jobs: int | None = None,
+    ray: str | None = None,
+    out: Text | None = None,
+    resume_from: Text | None = None,
+    fresh: bool = False,
+    explain: bool = False,
+    cold: bool = False,
+    json: bool = False,
+    verbose: bool = False,
+) -> Result:
+    """Does what `kbisect run` does. The probe runs in this Python unless `python` names another."""
+    given = {name: value for name, value in locals().items() if name != "json"}
+    for name, value in given.items():
+        if name in ("args", "with_"):
+            given[name] = (value,) if isinstance(value, str) else tuple(map(str, value))
+        elif name not in ("steps", "jobs") and not isinstance(value, bool | None):
+            given[name] = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    result = perform(Options(**given, folder=os.getcwd(), caller=sys.executable))
+    if json:
+        print(result._json())
+    return result

@@ -1,0 +1,104 @@
+"""A data set with the history and every wheel that a search needs without internet."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from kbisect.builds import keras3, wheels
+from kbisect.builds.builder import Builder
+from kbisect.builds.cache import Cache
+from kbisect.builds.index import Index
+from kbisect.builds.interpreter import Interpreter
+from kbisect.history import refs
+from kbisect.history.repository import Repository
+from kbisect.kaggle.notebook import MARKER, own_requirements
+from kbisect.model.errors import BadInput, BuildFailed
+from kbisect.model.events import Activity, Emit
+from kbisect.model.options import Options
+from kbisect.model.target import Target
+from kbisect.runner import sources
+from kbisect.runner.probe import Probe
+from kbisect.workflow.catalog import Published, open_repository
+
+# Kaggle's, and this machine's so that the notebook can be tried here first.
+_PYTHONS = sorted({"3.12", "3.13", f"{sys.version_info.major}.{sys.version_info.minor}"})
+_PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "pip_build.py")
+
+
+def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: Emit) -> Options:
+    """Returns the options with their ends pinned. The folder is flat: uploads skip subfolders."""
+    if (
+        options.project != "keras"
+        or options.with_
+        or sources.inline_requirements(probe.text, probe.name)
+    ):
+        raise BadInput(
+            "--offline carries Keras, and runs it on the backends that Kaggle has installed.\n"
+            "Leave out --package, --with and the probe's script header, or leave out --offline."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    cache = Cache()
+    with cache.in_use() as scratch:
+        index = Index(Interpreter.at(sys.executable), cache)
+        repository = None if options.releases else open_repository(options, cache, emit)
+        catalog = repository or Published("keras", index)
+        good, bad = (catalog.resolve(refs.tidy(ref or "")) for ref in (options.good, options.bad))
+        emit(Activity("Collecting the history and the wheels"))
+        if isinstance(catalog, Repository):
+            catalog.bundle(folder / "history.bundle", [good.id, bad.id])
+            targets, needed = _packaging_changes(catalog, good, bad)
+        else:
+            old, new = (good, bad) if catalog.precedes(good, bad) else (bad, good)
+            targets, needed = (
+                [old, *map(catalog.target, catalog.span(old.id, new.id).parents)],
+                set(),
+            )
+            for target in targets:
+                name = "keras-nightly" if ".dev" in target.id else "keras"
+                index.download(f"{name}=={target.id}", folder)
+        builder = Builder("keras", repository, index, cache, scratch)
+        declared = {requirement for target in targets for requirement in _declared(builder, target)}
+        for python in _PYTHONS:
+            emit(Activity(f"Downloading wheels for Python {python}"))
+            for group in (own_requirements(), sorted(needed), sorted(declared)):
+                if group:
+                    index.download_for(python, group, folder)
+    (folder / MARKER).write_text("The notebook finds this data set by this file.\n")
+    metadata = {"id": id, "title": id.partition("/")[2], "licenses": [{"name": "other"}]}
+    (folder / "dataset-metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
+    good_ref, bad_ref = (
+        end.label if refs.as_version(end.label) and ".dev" not in end.label else end.id
+        for end in (good, bad)
+    )
+    return replace(options, good=good_ref, bad=bad_ref)
+
+
+def _packaging_changes(
+    repository: Repository, good: Target, bad: Target
+) -> tuple[list[Target], set[str]]:
+    """The commits at which requirements may change, and the tools that build them."""
+    base = repository.merge_base(good, bad)
+    commits = {base} | {
+        commit
+        for end in (good, bad)
+        for commit, changes in repository.span(base, end.id).changes.items()
+        if any(change.path in _PACKAGING for change in changes)
+    }
+    tools = {keras3.SETUPTOOLS}
+    for commit in commits:
+        names = [f"{commit}:pip_build.py", f"{commit}:pyproject.toml"]
+        blobs = repository.blobs(names)
+        tools.update(
+            keras3.tools_for(*(blobs.get(n, b"").decode(errors="replace") for n in names))[1]
+        )
+    return [repository.target(commit) for commit in commits], tools
+
+
+def _declared(builder: Builder, target: Target) -> list[str]:
+    try:
+        requirements = wheels.requirements(builder.site(target), "3.12.0")
+    except BuildFailed:
+        return []
+    return [r.name for r in requirements if not re.match("tensorflow|jax|torch|keras", r.name)]

@@ -1,0 +1,1 @@
+"""A result or an event in; terminal text, Markdown or HTML out."""

@@ -1,0 +1,35 @@
+"""Packs a search into one file that GitHub accepts as an attachment."""
+
+import zipfile
+from pathlib import Path
+
+from kbisect.model.privacy import scrub
+from kbisect.model.result import Findings
+from kbisect.report import html, markdown
+from kbisect.workflow.folder import PATCH
+
+LARGEST = 25_000_000
+
+
+def pack(findings: Findings, folder: Path) -> Path:
+    archive, longest = folder / "report.zip", 8_000_000
+    files = [folder / "culprit.diff", folder / PATCH, *folder.glob("probe/**/*")]
+    files += sorted(folder.glob("logs/*.log"))
+    while True:
+        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as out:
+            out.writestr("report.md", markdown.report(findings))
+            out.writestr("report.html", html.page(findings))
+            out.writestr("result.json", findings._json())
+            for file in files:
+                if file.is_file() and not file.is_symlink():
+                    text = scrub(file.read_bytes().decode(errors="replace"))
+                    out.writestr(str(file.relative_to(folder)), _middle_cut(text, longest))
+        if archive.stat().st_size <= LARGEST or not longest:
+            return archive
+        longest = min(longest, LARGEST // len(files) * 2) // 2
+
+
+def _middle_cut(text: str, longest: int) -> str:
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}\n[cut to fit the archive]\n{text[len(text) - longest // 2 :]}"

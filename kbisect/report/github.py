@@ -1,0 +1,80 @@
+"""Comments through the user's own `gh`, and links to a prefilled new issue."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from kbisect.model.errors import BadInput, EnvironmentProblem
+from kbisect.model.privacy import scrub
+from kbisect.model.result import Findings
+from kbisect.report import markdown
+
+LONGEST_URL = 8000
+_ISSUE = re.compile(r"(?:https?://)?([\w.-]+)/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)(?:[/?#].*)?")
+_REMEDIES = {
+    "rate limit": "GitHub limits how often you may post. Wait a while, then run the same again.",
+    "auth login|HTTP 401": "Log in with `gh auth login`, then run the same command again.",
+    "HTTP 404": "Check the link, and that your account can see that issue.",
+    "HTTP 403": "The issue may be locked, or your token may not write there: see `gh auth status`.",
+    "": "Run the same command again. If the comment did arrive, it is updated and not repeated.",
+}
+
+
+@dataclass(frozen=True)
+class Issue:
+    host: str
+    repository: str
+    number: str
+
+    @classmethod
+    def parse(cls, url: str) -> "Issue":
+        if not (match := _ISSUE.fullmatch(url.strip())):
+            raise BadInput(
+                f"{url!r} is not the link of an issue.\n"
+                "Write it like --post https://github.com/keras-team/keras/issues/20568."
+            )
+        if not shutil.which("gh"):
+            raise EnvironmentProblem(
+                "--post comments through GitHub's `gh`, which is not installed.\n"
+                "Get it from https://cli.github.com, or paste report.md into the issue."
+            )
+        return cls(match[1].lower().removeprefix("www."), match[2], match[3])
+
+    def post(self, findings: Findings) -> tuple[str, bool]:
+        """The comment's link, and whether it took the place of an earlier one. Never retries."""
+        issues = f"repos/{self.repository}/issues"
+        me = json.loads(self._api("user"))["login"]
+        listed = self._api(f"{issues}/{self.number}/comments", "--paginate", "--jq", ".[] | @json")
+        earlier = [
+            comment["id"]
+            for comment in map(json.loads, filter(None, listed.split("\n")))
+            if (comment["user"] or {}).get("login") == me
+            and comment["body"].rstrip().endswith(markdown.marker(findings))
+        ]
+        path = f"{issues}/comments/{earlier[0]}" if earlier else f"{issues}/{self.number}/comments"
+        body = json.dumps({"body": markdown.report(findings)})
+        reply = self._api(path, "-X", "PATCH" if earlier else "POST", "--input", "-", feed=body)
+        return json.loads(reply)["html_url"], bool(earlier)
+
+    def _api(self, *arguments: str, feed: str = "") -> str:
+        command = ["gh", "api", "--hostname", self.host, *arguments]
+        done = subprocess.run(command, input=feed, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            said = scrub(done.stderr.strip())
+            remedy = next(text for sign, text in _REMEDIES.items() if re.search(sign, said))
+            raise EnvironmentProblem(f"Posting the report failed:\n  {said}\n{remedy}")
+        return done.stdout
+
+
+def new_issue_link(findings: Findings) -> str:
+    story = findings._story
+    title = f"{story.symptom[:120]}. {story.headline}" if story.symptom else story.headline
+    base = f"https://github.com/{story.repository or 'keras-team/keras'}/issues/new?"
+    more = "\n<!-- Drop report.zip here. `kbisect report --zip` writes it. -->\n"
+    summaries = (markdown.summary(findings, room) + more for room in (2000, 600, 200))
+    bodies = (markdown.report(findings), *summaries, more)
+    links = (base + urlencode({"title": title, "body": body}) for body in bodies)
+    return next(link for link in links if len(link) <= LONGEST_URL)

@@ -1,0 +1,101 @@
+"""The report for a GitHub issue. Whatever came from a commit or a probe stays inert text."""
+
+import os
+import re
+
+from kbisect.model.result import Findings
+from kbisect.report import outline
+from kbisect.report.outline import Block, Code, Heading, Link, Prose, Table
+
+LONGEST = 65_536
+# GitHub turns these into mentions, links, emoji or maths even when they are escaped.
+_LIVE = re.compile(
+    r"((?<!\S)`[^`]+`(?=[\s.,;]|$)|(?<!\S)\S*(?:[@#$`]|://|www\.|(?i:gh-\d)|:\w+:)\S*)"
+)
+
+
+def marker(findings: Findings) -> str:
+    """By which a posted report is found again."""
+    return f"<!-- kbisect {findings._story.search_id} -->"
+
+
+def report(findings: Findings) -> str:
+    blocks = [*outline.answer(findings), *outline.explanation(findings), *outline.details(findings)]
+    room = 50_000
+    while len((text := _page(findings, blocks, room)).encode()) > LONGEST and room:
+        room = room * 2 // 3
+    return text
+
+
+def summary(findings: Findings, room: int) -> str:
+    """Without the runs, the diff and the probe."""
+    story = findings._story
+    versions = Table([list(story.environment), list(story.environment.values())])
+    return _page(findings, [*outline.answer(findings), versions, Code(story.command, "sh")], room)
+
+
+def add_to_step_summary(findings: Findings) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(report(findings))
+
+
+def _page(findings: Findings, blocks: list[Block], room: int) -> str:
+    parts = [f"## {_prose(findings._story.headline)}", *(_block(block, room) for block in blocks)]
+    return "\n\n".join([*parts, marker(findings)]) + "\n"
+
+
+def _block(block: Block, room: int) -> str:
+    """`room` bounds each block, so that the long ones give way first."""
+    match block:
+        case Heading(text):
+            return f"### {_prose(text)}"
+        case Link(label, text, url):
+            return f"{label}: [{text}]({url})"
+        case Prose(text, quoted):
+            longest = min(room, 2000)
+            return f"{_prose(text[:longest])} {_verbatim(quoted[:longest])}".strip()
+        case Code(text, language, folded):
+            text = _short_backticks(outline.cut(text, room))
+            fence = "`" * max(3, _longest_backticks(text) + 1)
+            return _fold(folded, f"{fence}{language}\n{text}\n{fence}")
+        case Table(rows, folded):
+            lines = [f"| {' | '.join(map(_cell, row))} |" for row in rows]
+            lines.insert(1, "|---" * len(rows[0]) + "|")
+            length = sum(map(len, lines))
+            if length > room and len(lines) > 4:  # the last runs are the ones that decide
+                kept = max(2, len(lines) * room // length - 4)
+                lines[4:-kept] = [f"| {len(lines) - kept - 4} more are in result.json |"]
+            return _fold(folded, "\n".join(lines))
+
+
+def _fold(title: str, body: str) -> str:
+    title = re.sub(r"[^\w ,./-]", "_", title[:200])
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if title else body
+
+
+def _cell(text: str) -> str:
+    plain = re.fullmatch(r"[A-Za-z\d ,.;:()'+=-]*", text)
+    return (_prose(text) if plain else _verbatim(text)).replace("|", "\\|")
+
+
+def _prose(text: str) -> str:
+    pieces = _LIVE.split(" ".join(text.split()))
+    pieces[::2] = [re.sub(r"[\\*_\[\]<>&~]|^[-+=]", r"\\\g<0>", piece) for piece in pieces[::2]]
+    pieces[1::2] = [_verbatim(re.sub(r"^`([^`]+)`$", r"\1", piece)) for piece in pieces[1::2]]
+    return "".join(pieces)
+
+
+def _verbatim(text: str) -> str:
+    text = _short_backticks(" ".join(text.split()))
+    ticks, gap = "`" * (_longest_backticks(text) + 1), " " * ("`" in text)
+    return f"{ticks}{gap}{text}{gap}{ticks}" if text else ""
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _short_backticks(text: str) -> str:
+    """GitHub's parser gives up on code that is delimited by very many of them."""
+    return re.sub("`{60}(?=`)", "\\g<0> ", text)

@@ -1,0 +1,63 @@
+"""Results as text on stdout."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from textwrap import indent
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from kbisect.model.privacy import printable
+from kbisect.model.result import Findings
+from kbisect.report import outline, streams
+from kbisect.report.outline import Block, Code, Heading, Link, Prose, Table
+
+_LONGEST_DIFF = 6000
+COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
+_DIFF_STYLES = {r"\+": "green", "-": "red", "@@": "cyan", r"diff |--- |\+\+\+ ": "bold default"}
+
+
+def show_result(findings: Findings, folder: Path) -> None:
+    story, report = findings._story, folder / "report.md"
+    blocks: list[Block] = [Heading(story.headline), *outline.answer(findings)]
+    blocks += outline.explanation(findings)
+    if story.diff and not story.sections:
+        blocks += [Prose(""), Code(story.diff, "diff")]
+    near = report.is_relative_to(os.getcwd())
+    show([*blocks, Prose(""), Prose(f"Report: {os.path.relpath(report) if near else report}")])
+
+
+def show(blocks: Iterable[Block]) -> None:
+    console = streams.console(sys.stdout)
+    with console.capture() as captured:
+        for block in blocks:
+            _print(console, block)
+    streams.write(sys.stdout, captured.get())
+
+
+def _print(console: Console, block: Block) -> None:
+    match block:
+        case Heading(text):
+            line = Text(f"\n{text}", style="bold")
+        case Prose(text, quoted):
+            line = Text(f"{text} {quoted}".strip())
+        case Link(label, _, url):
+            line = Text(f"{label}: {url}")
+        case Code(text, "diff"):
+            line = Text(outline.cut(text, _LONGEST_DIFF))
+            for start, style in _DIFF_STYLES.items():
+                line.highlight_regex(f"(?m)^(?:{start}).*", style)
+        case Code(text):
+            line = Text(indent(text, "  "))
+        case Table(rows):
+            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for title in rows[0]:
+                grid.add_column(title, overflow="fold")
+            for row in rows[1:]:
+                grid.add_row(*(Text(printable(cell), COLOURS.get(cell, "")) for cell in row))
+            return console.print(grid)
+    console.print(line, soft_wrap=True)  # so that commands and links can be copied
