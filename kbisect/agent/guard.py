@@ -10,10 +10,12 @@ import shutil
 import sys
 import threading
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any, Callable
 
 from .imports import Importer
 
+_PATHS = (str, bytes, os.PathLike)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _MODEL_FILES = (".keras", ".h5", ".hdf5", ".npz", ".pt", ".pth", ".ckpt")
 _MODEL_MODULES = (
@@ -42,6 +44,7 @@ class Protector:
         self._free = ["/dev", "/proc", "/sys", job["bytecode"], job["backups"], job["scratch"]]
         self._caches = [os.path.realpath(os.path.expanduser(f"~/.{n}")) for n in ("cache", "keras")]
         self._seen: set[str] = set()
+        self._made: set[str] = set()  # folders that the probe made, which hold nothing to save
         self._busy = threading.local()
         importer.after("h5py", self._watch_h5py)
         for module in _MODEL_MODULES:
@@ -49,8 +52,17 @@ class Protector:
 
     def audited(self) -> dict[str, Callable[..., None]]:
         def on_open(path: Any, mode: Any, flags: int) -> None:
-            if flags & _WRITING:
+            # `tempfile` opens the folder in which it makes a file.
+            if flags & _WRITING and not (isinstance(path, _PATHS) and os.path.isdir(path)):
                 self.protect(path)
+
+        def on_mkdir(path: Any, mode: int, folder: int = -1) -> None:
+            if folder < 0 and not os.path.lexists(path):
+                self._made.add(os.path.realpath(os.fsdecode(path)))
+
+        def on_connect(database: Any) -> None:
+            if os.path.isfile(database):
+                self.protect(database)
 
         def on_rename(source: Any, target: Any, source_in: int = -1, target_in: int = -1) -> None:
             self.protect(source, source_in, follow=False)
@@ -62,7 +74,8 @@ class Protector:
             "os.remove": lambda path, folder=-1: self.protect(path, folder, follow=False),
             "os.truncate": lambda path, length: self.protect(path),
             "shutil.rmtree": lambda path, folder=-1: self.protect(path, folder, follow=False),
-            "sqlite3.connect": lambda path: os.path.isfile(path) and self.protect(path),  # type: ignore[dict-item]
+            "os.mkdir": on_mkdir,
+            "sqlite3.connect": on_connect,
         }
 
     def _watch_h5py(self, h5py: Any) -> None:
@@ -99,7 +112,7 @@ class Protector:
                 setattr(model, name, protecting(getattr(model, name)))
 
     def protect(self, given: Any, folder: int | None = -1, follow: bool = True) -> None:
-        if not isinstance(given, (str, bytes, os.PathLike)) or getattr(self._busy, "now", False):
+        if not isinstance(given, _PATHS) or getattr(self._busy, "now", False):
             return
         self._busy.now = True
         try:
@@ -113,27 +126,28 @@ class Protector:
                 if not _inside(real, self._free):  # a linked large file becomes the run's own
                     os.unlink(path)
                     shutil.copy2(real, path)
-            elif not _inside(real, self._free) and "__pycache__" not in real:
+            else:
                 self._back_up(real)
         finally:
             self._busy.now = False
 
     def _back_up(self, path: str) -> None:
-        if path in self._seen:
+        if path in self._seen or _inside(path, self._free) or "__pycache__" in path:
             return
         exists = os.path.lexists(path)
         if exists and "pip._internal" in sys.modules and _inside(path, [sys.prefix]):
             raise PermissionError(f"kbisect keeps a probe's pip from changing {sys.prefix}")
         self._seen.add(path)
+        if _inside(path, self._caches) and not _inside(path, self._users):
+            return
         if os.path.isdir(path) and not os.path.islink(path):
             for name in os.listdir(path):
                 self._back_up(os.path.join(path, name))
             return
-        if _inside(path, self._caches) and not _inside(path, self._users):
-            return
+        exists = exists and self._made.isdisjoint(map(str, PurePath(path).parents))
         backup = os.path.join(self._backups, _key(path))
         if not (os.path.lexists(backup) or os.path.exists(f"{backup}.new")):
-            if os.path.isfile(path) or os.path.islink(path):
+            if exists and (os.path.isfile(path) or os.path.islink(path)):
                 shutil.copy2(path, f"{backup}.{os.getpid()}", follow_symlinks=False)
                 os.rename(f"{backup}.{os.getpid()}", backup)
             elif not exists:

@@ -61,7 +61,7 @@ class _SharedBytecode(SourceFileLoader):
         stored = os.path.join(self._store, key[:32])
         with suppress(OSError, EOFError, ValueError, TypeError), open(stored, "rb") as file:
             code: CodeType = marshal.loads(file.read())
-            _imp._fix_co_filename(code, self.path)
+            _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
             return code
         code = compile(source, self.path, "exec", dont_inherit=True)
         with suppress(OSError):

@@ -18,6 +18,7 @@ import socket
 import sys
 import threading
 import types
+import weakref
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from typing import Any, NoReturn
@@ -69,6 +70,9 @@ class _Preloaded:
                 path[:] = [str(entry).replace(self.placeholder, site) for entry in path]
         os.environ.update({name: value for name, value in self.exported.items() if value})
         self._expected_env = {**os.environ, **self._early}
+        # What the backend's import left in a temporary folder serves every run.
+        for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+            finalizer.atexit = False
         # Or every run would draw the same random numbers.
         with suppress(KeyError):
             sys.modules["numpy.random"].seed()

@@ -66,7 +66,7 @@ class Git:
         with TemporaryFile() as stdin:
             stdin.write(feed)
             stdin.seek(0)
-            status, stdout, stderr = self._command.execute(  # type: ignore[call-overload]
+            status, stdout, stderr = self._command.execute(
                 _command_line(arguments, env),
                 istream=stdin,
                 with_extended_output=True,

@@ -97,9 +97,9 @@ class Repository:
         tag = self.releases.get(version) if version else None
         names = [f"refs/tags/{tag}"] if tag else [ref, ref.lower(), f"origin/{ref}", ref.upper()]
         for name in names:
-            if commit := self._commit(name):
-                is_hash = commit.startswith(ref.lower()) and not tag
-                return commit, "" if is_hash else tag or name
+            if found := self._commit(name):
+                is_hash = found.startswith(ref.lower()) and not tag
+                return found, "" if is_hash else tag or name
         return None
 
     def _commit(self, name: str) -> str | None:
@@ -155,7 +155,7 @@ class Repository:
                 f"The range holds {len(span.parents):,} commits; the limit is {MOST_COMMITS:,}.\n"
                 "Narrow it first with --releases."
             )
-        for commit, parents in span.parents.items():
+        for parents in span.parents.values():
             if not parents:
                 self._refuse_shallow("commits of this range are missing from it")
                 parents.append(old)  # an unrelated history that was merged in

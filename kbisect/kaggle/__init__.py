@@ -58,8 +58,9 @@ def write_folder(
     commands = [f"kaggle datasets create -p {shlex.quote(f'{target}/dataset')}"] * no_internet
     commands.append(f"kaggle kernels push -p {shlex.quote(target)}")
     asks = {"gpu": "two T4s", "tpu": "a TPU"}.get(machine, "no GPU (--devices gpu:2 asks for two)")
+    carried = ", ".join(files) or "no files"
     return (
-        f"Wrote a private notebook that asks for {asks}. It carries {', '.join(files) or 'no files'}; "
+        f"Wrote a private notebook that asks for {asks}. It carries {carried}; "
         "attach any data on Kaggle. To start it:\n  " + "\n  ".join(commands)
     )
 

@@ -34,7 +34,8 @@ def lacking(line):
         return True
 
 if missing := list(filter(lacking, {requirements!r})):
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", home + "/side", *missing], check=True)
+    install = [sys.executable, "-m", "pip", "install", "-q", "--target", home + "/side"]
+    subprocess.run(install + missing, check=True)
 packed = "{packed}"
 zipfile.ZipFile(io.BytesIO(base64.b64decode(packed))).extractall(home)
 sys.path = [home + "/tool", *sys.path, home + "/side"]

@@ -58,7 +58,8 @@ def answer(findings: Findings) -> Iterator[Block]:
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)
         yield Code("\n".join(story.suspects + [f"and {more:,} more"] * (more > 0)))
-    for indented, lines in groupby(story.advice.splitlines(), lambda line: line[:2] == "  "):
+    for indented, group in groupby(story.advice.splitlines(), lambda line: line[:2] == "  "):
+        lines = list(group)
         yield from [Code("\n".join(line[2:] for line in lines))] if indented else map(Prose, lines)
     yield from map(Prose, filter(None, [story.certainty, *story.notes]))
 

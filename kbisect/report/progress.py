@@ -43,8 +43,8 @@ class Display:
                         self.say(text)
                 case Ran(target, phase, verdict, happened, seconds):
                     value = verdict.value if verdict else "ran"
-                    line = f"{value:4}  {target.name:12}  {phase:7}  {duration(seconds):>7}  {happened}"
-                    self.say(printable(line), COLOURS.get(value, ""))
+                    line = f"{value:4}  {target.name:12}  {phase:7}  {duration(seconds):>7}"
+                    self.say(printable(f"{line}  {happened}"), COLOURS.get(value, ""))
                 case Progress(suspects, noun, runs, seconds):
                     left = f"{plural(suspects, noun)} left, about {plural(runs, 'run')}"
                     if not self._left.startswith(f"{plural(suspects, noun)} left"):
@@ -70,7 +70,6 @@ class Display:
         """Takes the status away, until the next activity."""
         with self._lock:
             self._activity = self._last_line = ""
-            self._since = float("inf")
 
     def keep_ticking(self, done: threading.Event) -> None:
         while not done.wait(self.tick_seconds):

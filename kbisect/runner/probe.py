@@ -1,7 +1,6 @@
 """The user's script, notebook or command, read once when a search starts."""
 
 import ast
-import json
 import os
 import re
 import shlex
@@ -68,7 +67,7 @@ def load_file(typed: str, args: tuple[str, ...], options: Options) -> Probe:
         code = re.sub(r"(?m)^([ \t]*)[!%].*", r"\1pass", text)
         _check_cells(cells, typed)
         script = folder / "kbisect_notebook.py"
-        data = f"from _kbisect_agent.notebook import run\nrun({json.dumps(cells, ensure_ascii=False)})".encode()
+        data = f"from _kbisect_agent.notebook import run\nrun({cells!a})".encode()
         folders, first = [folder], script.name
     else:
         code, script, data = text, path.resolve(), path.read_bytes()

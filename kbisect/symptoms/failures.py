@@ -3,7 +3,7 @@
 import re
 from difflib import SequenceMatcher
 
-from kbisect.model.observation import SKIP_STATUS, Frame, Observation, Raised
+from kbisect.model.observation import SKIP_STATUS, Observation, Raised
 from kbisect.model.units import duration, plural
 
 _GPU_FULL = re.compile(
@@ -60,8 +60,8 @@ def _same_error(one: Raised, other: Raised) -> bool:
 
 
 def _users_line(error: Raised) -> tuple[str, int] | None:
-    frame: Frame | None = next((frame for frame in reversed(error.frames) if frame.mine), None)
-    return frame and (frame.file.rpartition("/")[2], frame.line)
+    mine = [frame for frame in error.frames if frame.mine]
+    return (mine[-1].file.rpartition("/")[2], mine[-1].line) if mine else None
 
 
 def out_of_gpu_memory(error: Raised | None) -> bool:

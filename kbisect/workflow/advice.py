@@ -69,7 +69,7 @@ def _about_skips(bench: Bench, inquiry: Inquiry) -> str:
     lab, suspects = bench.lab, set(inquiry.suspects)
     records = [record for record in lab.journal.counting() if record.target.id in suspects]
     skipped = [(r, v.detail) for r in records if (v := lab.verdict(r)) and v.value == "skip"]
-    details = Counter(dict((record.target.id, detail) for record, detail in skipped).values())
+    details = Counter({record.target.id: detail for record, detail in skipped}.values())
     lines = [f"  {count} skipped: {detail}" for detail, count in details.most_common(5)]
     if unrun := suspects - {record.target.id for record in records}:
         lines.append(f"  {len(unrun)} not run: between others that fail alike")
@@ -96,8 +96,7 @@ def _about_ends(bench: Bench, ends: Ends) -> tuple[str, str]:
             )
         case "both-bad":
             return "The probe fails at both ends, so there is nothing to bisect.", table + (
-                cause
-                or f"Try an older --good, or leave it out to look for one. {_elsewhere(bench, ends)}"
+                cause or f"Try an older --good, or leave it out. {_elsewhere(bench, ends)}"
             )
         case "swapped":
             swapped = replace(options, good=ends.bad.name, bad=ends.good.name).command_line()
@@ -171,8 +170,12 @@ def _environment_cause(bench: Bench, run: Observation, version: str) -> str | No
     if missing := re.match(r"No module named '(\w+)'", error.message):
         project = _PROJECTS.get(missing[1], missing[1].replace("_", "-"))
         if project in BACKENDS and python.backends and not run.imported_from:
-            return f"Keras is set to use {project}. Add --backend {python.backends[0]}, or --with {project}."
-        return f"Install {project} for {python.executable}, or choose another interpreter with --python."
+            other = python.backends[0]
+            return f"Keras is set to use {project}. Add --backend {other}, or --with {project}."
+        return (
+            f"Install {project} for {python.executable}, or choose another interpreter "
+            "with --python."
+        )
     tensorflow = re.match(r"2\.(\d+)", python.version_of("tensorflow") or "")
     keras2 = re.match(r"v?2\.(\d+)", version) if bench.options.project in KERAS_PACKAGES else None
     if keras2 and (not tensorflow or abs(int(tensorflow[1]) - int(keras2[1])) > 0):

@@ -76,10 +76,11 @@ class Bench:
         if key not in journal.pins or not self.catalog.has(journal.pins[key]):
             journal.pin(key, self.catalog.resolve(ref))
         target = journal.pins[key]
-        if refs.as_moment(ref) or target.name.lstrip("v") != ref.lower().lstrip("v"):
-            if not target.id.startswith(ref.lower()) or target.kind == "release":
-                meaning = target.id[:12] if target.name == ref else target.name
-                self.emit(Notice(f"{ref} means {meaning}."))
+        as_typed = target.name.lstrip("v") == ref.lower().lstrip("v") and not refs.as_moment(ref)
+        is_hash = target.kind == "commit" and target.id.startswith(ref.lower())
+        if not (as_typed or is_hash):
+            meaning = target.id[:12] if target.name == ref else target.name
+            self.emit(Notice(f"{ref} means {meaning}."))
         return target
 
 
@@ -131,7 +132,8 @@ def open_bench(options: Options, folder: Path, emit: Emit, ask: Ask | None) -> I
         for notice in probe.notices:
             lab.note(notice)
         yield Bench(
-            options, folder, scratch, probe, setup, python, gpus, catalog, repository, lab, local, emit
+            options, folder, scratch, probe, setup, python, gpus,
+            catalog, repository, lab, local, emit,
         )  # fmt: skip
 
 
@@ -163,12 +165,10 @@ def _environment(
 
 def _gpus(options: Options, python: Interpreter, emit: Emit) -> list[hardware.Gpu]:
     wanted = options.wanted_devices
-    if options.ray or (wanted and wanted.kind != "gpu"):
-        gpus = []
-    else:
-        gpus = hardware.visible_gpus()
-    if not options.ray:
-        hardware.require(wanted, gpus, python)
+    if options.ray:
+        return []
+    gpus = [] if wanted and wanted.kind != "gpu" else hardware.visible_gpus()
+    hardware.require(wanted, gpus, python)
     for gpu in gpus:
         if gpu.used > _GPU_IN_USE:
             emit(Notice(

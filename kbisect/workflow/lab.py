@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from statistics import median
 from typing import Literal
 
 from kbisect.builds.builder import Builder
@@ -94,7 +95,7 @@ class Lab:
 
     def typical_seconds(self) -> float:
         recent = [record.run.seconds for record in self.journal.counting()[-6:]]
-        return sum(recent) / len(recent) if recent else 0.0
+        return median(recent) if recent else 0.0
 
     def start(self, request: Request) -> None:
         if self.deadline and time.monotonic() + self.typical_seconds() > self.deadline:
@@ -255,7 +256,8 @@ def _check_import(run: Observation, job: Job) -> None:
     if run.imported_from not in (None, "build"):
         raise EnvironmentProblem(
             f"The probe imported {module} from {run.imported_from}, not from the build under "
-            f"test, so its runs say nothing.\nRemove the lines that choose where {module} comes from."
+            "test, so its runs say nothing.\n"
+            f"Remove the lines that choose where {module} comes from."
         )
     if run.imported_from is None and run.exit_code == 0:
         raise BadInput(

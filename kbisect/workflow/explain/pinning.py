@@ -55,7 +55,8 @@ def what_to_pin(case: Case) -> Section:
             text += " The default branch still shows it."
     if clean:
         pin = clean[-1] if case.broke else clean[0]
-        text += f" To avoid it, {'go back to' if case.broke else 'upgrade to'} {bench.options.project}=={pin}."
+        move = "go back to" if case.broke else "upgrade to"
+        text += f" To avoid it, {move} {bench.options.project}=={pin}."
     rows = [[_shown(ref, case), roles[ref], _result(seen[ref])] for ref in roles]
     text += " This finds the fix:" if command else ""
     return Section("What do I pin?", text, command, [["Version", "Role", "Result"], *rows])
