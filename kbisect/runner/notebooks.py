@@ -46,8 +46,13 @@ def code_cells(text: str, shown: str) -> tuple[Cells, list[str]]:
 
 def as_notebook(cells: Cells) -> str:
     """A notebook with only this code, and so with no outputs."""
-    code = {"cell_type": "code", "execution_count": None}
-    listed = [{**code, "metadata": {}, "outputs": [], "source": source} for _, source in cells]
+    code: dict[str, Any] = {
+        "cell_type": "code",
+        "execution_count": None,
+        "metadata": {},
+        "outputs": (),
+    }
+    listed = [{**code, "source": source} for _, source in cells]
     notebook = {"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
     return json.dumps(notebook, indent=1, ensure_ascii=False)
 

@@ -1,0 +1,39 @@
+# Sourced by the other scripts, in the project's root.
+
+# prepare FOLDER PIP_ARGUMENTS...: makes a virtual environment, or brings it up to date, and enters it.
+prepare() {
+    local folder=$PWD/$1 wanted
+    shift
+    wanted="$folder $* $(cksum < pyproject.toml)"
+    if [ "$(cat "$folder/installed" 2> /dev/null)" != "$wanted" ]; then
+        local python
+        python=$(find_python)
+        echo "Setting up $folder. The first time, this takes a few minutes." >&2
+        if "$python" -m venv --clear "$folder" > /dev/null 2>&1; then
+            "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+        elif "$python" -m pip --version > /dev/null 2>&1; then # no ensurepip, as on Kaggle
+            "$python" -m venv --clear --without-pip "$folder"
+            "$python" -m pip --python "$folder/bin/python" install --quiet "$@"
+        else
+            echo "$python has neither venv nor pip, so nothing can be installed." >&2
+            echo "On Debian or Ubuntu, run: sudo apt install python3-venv" >&2
+            exit 3
+        fi
+        echo "$wanted" > "$folder/installed"
+    fi
+    export VIRTUAL_ENV=$folder PATH=$folder/bin:$PATH
+}
+
+# TensorFlow lags behind Python, so the versions that it is known to have wheels for come first.
+find_python() {
+    local name
+    for name in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+        if "$name" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2> /dev/null; then
+            echo "$name"
+            return
+        fi
+    done
+    echo "This needs Python 3.11, 3.12 or 3.13, and none was found." >&2
+    echo "Install one, or name it: PYTHON=/path/to/python3 $0" >&2
+    exit 3
+}

@@ -1,0 +1,56 @@
+from contextlib import suppress
+
+import psutil
+import pytest
+
+pytest.register_assert_rewrite("tests.user")
+
+from tests.toys import History, PackageIndex  # noqa: E402
+from tests.user import User, eventually, new_python  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def line(tmp_path_factory):
+    """Commits 0 to 12, from v3.0.0 to v3.1.0, in which `keras.N` is the commit's number."""
+    history = History(tmp_path_factory.mktemp("line") / "keras")
+    history.steps(12, tag="v3.1.0")
+    return history
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    return new_python(tmp_path_factory.mktemp("python"))
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def user(tmp_path, bare_python, shared_cache, line):
+    """Every test that uses it also checks that no process is left behind."""
+    user = User(tmp_path, bare_python, shared_cache, line)
+    yield user
+    eventually(lambda: not user.processes(), 20)
+    left = user.processes()
+    for process in left:
+        with suppress(psutil.Error):
+            process.kill()
+    assert not [process.info["cmdline"] for process in left]
+
+
+@pytest.fixture
+def history(tmp_path, user):
+    """A new history of one commit, v3.0.0, which the user searches in place of `line`."""
+    user.history = History(tmp_path / "history")
+    return user.history
+
+
+@pytest.fixture
+def index(tmp_path, user):
+    """The only package index that the user's pip knows."""
+    index = PackageIndex(tmp_path / "index")
+    user.use_index(index)
+    yield index
+    index.close()

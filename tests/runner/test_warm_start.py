@@ -1,0 +1,62 @@
+import pytest
+
+from tests.toys import breaks_at
+
+# Like the real ones, this backend reads its settings as it is imported.
+BACKEND = """\
+import os
+os.system("echo >> $TEST_HOME/imports")
+PID, SETTING = os.getpid(), os.environ.get("SETTING")
+"""
+
+
+@pytest.fixture
+def imports(user):
+    (user.own_python() / "jax.py").write_text(BACKEND)
+    return lambda: len((user.folder.parent / "imports").read_text())
+
+
+def test_the_backend_is_imported_once_and_again_only_to_confirm(user, imports):
+    user.finds(7, "import jax\n" + breaks_at(7))
+
+    fresh = [r for r in user.journal() if not r["run"]["warm"] and not r["run"]["traced"]]
+    assert sorted(record["target"]["id"] for record in fresh) == sorted(user.history[6:8])
+    assert imports() == 3
+
+
+def test_cold_starts_a_new_interpreter_for_every_run(user, imports):
+    assert len(user.finds(7, "import jax\n" + breaks_at(7), "--cold").runs()) == imports()
+
+
+@pytest.mark.parametrize(
+    ("setting", "warm"),
+    [("os.environ['SETTING'] = 'on'", True), ("os.environ.update(SETTING='on')", False)],
+)
+def test_the_probes_own_settings_take_effect(user, imports, setting, warm):
+    probe = f"import os\n{setting}\nimport jax\nassert jax.SETTING == 'on'\n" + breaks_at(12)
+    done = user.finds(12, probe)
+    assert any(record["run"]["warm"] for record in user.journal()) == warm
+    assert ("the probe sets SETTING" in done.err) != warm
+
+
+def test_a_backend_that_starts_threads_is_not_forked(user):
+    thread = (
+        "import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=1).start()"
+    )
+    (user.own_python() / "jax.py").write_text(thread)
+    assert "starts threads" in user.finds(12, "import jax\n" + breaks_at(12)).err
+    assert not any(record["run"]["warm"] for record in user.journal())
+
+
+@pytest.mark.parametrize("when_forked", [3, 99, 0])
+def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
+    probe = "import jax\n" + breaks_at(f"(8 if jax.PID == os.getpid() else {when_forked})")
+    done = user.finds(8, probe)
+    assert "discarded" in done.report
+    assert done.result["confidence"] is None
+
+
+def test_forked_runs_draw_their_own_random_numbers(user):
+    user.finds(12, "import random\nprint('drawn:', random.random())\n" + breaks_at(12))
+    drawn = [record["run"]["values"]["drawn"] for record in user.journal()]
+    assert len(set(drawn)) == len(drawn)

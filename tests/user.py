@@ -1,0 +1,167 @@
+"""Someone at a terminal, with a folder, a home and a Python of their own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parent.parent
+_FOREIGN = ("KAGGLE_", "COLAB_", "GITHUB_", "GH_", "JPY_", "KERAS_", "CUDA_", "MPLBACKEND", "RAY_")
+
+
+def need(tool):
+    if not (path := shutil.which(tool)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+    return path
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return value
+
+
+def new_python(folder):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder / "bin" / "python"
+
+
+def site_packages(python):
+    return next(python.parent.parent.glob("lib/*/site-packages"))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def text(self):
+        return self.err + self.out
+
+    @property
+    def result(self):
+        return json.loads((self.folder / "result.json").read_text())
+
+    @property
+    def report(self):
+        return (self.folder / "report.md").read_text(encoding="utf-8")
+
+    @property
+    def culprit(self):
+        return (self.result["culprit"] or {}).get("id")
+
+    def runs(self, phase=None):
+        return [run for run in self.result["runs"] if phase in (None, run["phase"])]
+
+
+class User:
+    def __init__(self, home, python, cache, history):
+        self.folder, self.python, self.history = home / "work", python, history
+        self.folder.mkdir()
+        self.out, self._tag = self.folder / "out", uuid.uuid4().hex
+        self.env = {
+            name: text for name, text in os.environ.items() if not name.startswith(_FOREIGN)
+        }
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.env.update(KBISECT_CACHE=str(cache), TEST_TAG=self._tag, TEST_HOME=str(home))
+        self.env["KERAS_HOME"] = str(home / ".keras")
+
+    def own_cache(self):
+        self.env["KBISECT_CACHE"] = str(self.folder.parent / "cache")
+        return self.folder.parent / "cache"
+
+    def own_python(self):
+        self.python = new_python(self.folder.parent / "venv")
+        return site_packages(self.python)
+
+    def use_index(self, index):
+        self.own_cache()
+        self.env = {name: text for name, text in self.env.items() if not name.startswith("PIP_")}
+        self.env.update(PIP_INDEX_URL=index.url, PIP_CONFIG_FILE=os.devnull, PIP_RETRIES="0")
+        self.env.update(PIP_NO_CACHE_DIR="1", PIP_RESUME_RETRIES="0", no_proxy="127.0.0.1")
+
+    def install_tool(self, name, script):
+        path = self.folder.parent / "bin" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        self.env["PATH"] = f"{path.parent}{os.pathsep}{self.env['PATH']}"
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "kbisect", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            encoding="utf-8",
+            **{**pipes, **options},
+        )
+
+    def finish(self, process, status=0, typing=""):
+        try:
+            out, err = process.communicate(typing, timeout=600)
+        finally:
+            process.kill()
+        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}{out}"
+        assert "kbisect/cli/__init__.py" not in (err or ""), err  # a traceback of our own
+        return Done(process.returncode, out, err, self.out)
+
+    def kbisect(self, *arguments, status=0, typing=""):
+        return self.finish(self.start(*arguments), status, typing)
+
+    def arguments(self, *more, good="v3.0.0", bad="v3.1.0", name="probe.py"):
+        """Of a search over `history`."""
+        ends = ["--good", good] * bool(good) + ["--bad", bad] * bool(bad)
+        where = ["--repo", self.history.folder] if self.history else []
+        probe = [name] if name else []
+        return ["run", *where, "--python", self.python, "--out", self.out, *ends, *probe, *more]
+
+    def search(self, probe, *more, status=0, typing="", name="probe.py", **ends):
+        if probe is not None:
+            self.write(name, probe)
+        return self.kbisect(*self.arguments(*more, name=name, **ends), status=status, typing=typing)
+
+    def finds(self, number, probe, *more, **options):
+        done = self.search(probe, *more, **options)
+        assert done.culprit == self.history[number], done.text
+        return done
+
+    def journal(self):
+        """The finished runs."""
+        records = []
+        with suppress(FileNotFoundError):
+            for line in (self.out / "journal.jsonl").read_text().splitlines():
+                with suppress(ValueError, KeyError):
+                    records.append(json.loads(line)["record"])
+        return records
+
+    def processes(self):
+        """Whatever this user's commands started and is still alive."""
+        return [
+            process
+            for process in psutil.process_iter(["environ", "cmdline"])
+            if (process.info["environ"] or {}).get("TEST_TAG") == self._tag
+        ]
