@@ -51,17 +51,14 @@ class Done:
     err: str
     folder: Path
 
+    def __post_init__(self):
+        with suppress(FileNotFoundError):
+            self.report = (self.folder / "report.md").read_text(encoding="utf-8")
+            self.result = json.loads((self.folder / "result.json").read_text())
+
     @property
     def text(self):
         return self.err + self.out
-
-    @property
-    def result(self):
-        return json.loads((self.folder / "result.json").read_text())
-
-    @property
-    def report(self):
-        return (self.folder / "report.md").read_text(encoding="utf-8")
 
     @property
     def culprit(self):

@@ -16,14 +16,15 @@ from typing import Any
 
 _BACKENDS = ("torch", "tensorflow", "jax", "jaxlib")
 _IMPORTED_BY_KERAS = ("numpy", "scipy", "pandas", "tree", "optree", "h5py", "ml_dtypes", "absl")
-_STUBBED = (*_BACKENDS, *_IMPORTED_BY_KERAS, "rich", "packaging", "matplotlib", "PIL")
+_STUBBED = (*_BACKENDS, *_IMPORTED_BY_KERAS, "rich", "matplotlib", "PIL")
 
 
 class _Anything(type):
     """A class with every attribute. It can be subclassed, called and used as a decorator."""
 
     def __getattr__(cls, name: str) -> Any:
-        if name.startswith(("__", "_api_export")) or "_is_stub" not in vars(cls):
+        special = name.startswith(("__", "_api_export")) and name != "__internal__"
+        if special or "_is_stub" not in vars(cls):
             raise AttributeError(name)
         return _stub(name)
 
@@ -35,6 +36,11 @@ class _Anything(type):
 
     def __iter__(cls) -> Any:
         return iter(())
+
+    def __neg__(cls, other: Any = None) -> Any:
+        return cls
+
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __neg__
 
 
 def _stub(name: str) -> _Anything:

@@ -33,7 +33,8 @@ def start() -> None:
     faulthandler.register(channel.DUMP_STACKS, stacks)
     channel.send("started", pid=os.getpid())
     importer.after(job["module"], _imported)
-    atexit.register(devices.report)
+    # Again at the end, in case another import hook got ahead of ours.
+    atexit.register(lambda: _imported(sys.modules.get(job["module"])))
 
     _watch_warnings()
     protector = guard.Protector(job, importer)
@@ -51,7 +52,8 @@ def start() -> None:
 
 
 def _imported(module: Any) -> None:
-    channel.send("imported", file=str(getattr(module, "__file__", None)))
+    if module is not None:
+        channel.send("imported", file=str(getattr(module, "__file__", None)))
     devices.report()
 
 

@@ -70,10 +70,7 @@ class WithProbeArguments(click.Command):
             return super().parse_args(ctx, args[:cut])
         except click.UsageError as error:
             hint = "Arguments for your script go last, after --."
-            if "extra argument" in error.message or getattr(error, "possibilities", 1) in (
-                [],
-                None,
-            ):
+            if "extra argument" in error.message or isinstance(error, click.NoSuchOption):
                 raise click.UsageError(f"{error.format_message()}\n{hint}", ctx) from None
             raise
 

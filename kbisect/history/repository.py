@@ -148,6 +148,15 @@ class Repository:
         lines = self.git("rev-list", "--parents", "--topo-order", "--reverse", new, f"^{old}")
         return {commit: rest for commit, *rest in map(str.split, lines.splitlines())}
 
+    def mainline(self, start: str, end: str) -> list[str]:
+        """The first-parent commits on the way from one to the other, over their merge base."""
+        down, up = (
+            self.git("rev-list", "--first-parent", tip, f"^{other}").split()
+            for tip, other in ((start, end), (end, start))
+        )
+        way = [*down, self.git("merge-base", start, end), *reversed(up)]
+        return way[1:]
+
     def span(self, old: str, new: str) -> Span:
         span = Span(self.between(old, new))
         if len(span.parents) > MOST_COMMITS:

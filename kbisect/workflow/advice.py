@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, KERAS_PACKAGES
+from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.symptoms import choosing, failures
+from kbisect.workflow import pairing
 from kbisect.workflow.bench import Bench
 from kbisect.workflow.ends import Ends
 from kbisect.workflow.inquiry import Inquiry
@@ -156,12 +158,12 @@ def _elsewhere(bench: Bench, ends: Ends) -> str:
 
 def _likely_cause(bench: Bench, ends: Ends) -> str | None:
     for end, run in ((ends.good, ends.good_run), (ends.bad, ends.bad_run)):
-        if cause := _environment_cause(bench, run, run.versions.get("keras") or end.name):
+        if cause := _environment_cause(bench, end, run):
             return cause
     return None
 
 
-def _environment_cause(bench: Bench, run: Observation, version: str) -> str | None:
+def _environment_cause(bench: Bench, end: Target, run: Observation) -> str | None:
     if run.error is None:
         return None
     python, error = bench.python, run.error
@@ -177,21 +179,15 @@ def _environment_cause(bench: Bench, run: Observation, version: str) -> str | No
             "with --python."
         )
     tensorflow = re.match(r"2\.(\d+)", python.version_of("tensorflow") or "")
-    keras2 = re.match(r"v?2\.(\d+)", version) if bench.options.project in KERAS_PACKAGES else None
-    if keras2 and (not tensorflow or abs(int(tensorflow[1]) - int(keras2[1])) > 0):
-        more = " --with 'numpy<2'" * (int(keras2[1]) <= 10)
-        more += " --with 'protobuf<3.20'" * (int(keras2[1]) <= 8)
-        return (
-            f"Keras 2.{keras2[1]} needs the TensorFlow of its own version. "
-            f"Add --with 'tensorflow==2.{keras2[1]}.*'{more}"
-        )
+    if remedy := pairing.mismatch(bench, end, run):
+        return remedy
     if (
         error.type in ("AttributeError", "ImportError")
         and error.frames
         and not error.frames[-1].mine
     ):
         if re.search(r"module '?jax|from 'jax", error.message):
-            return f"This JAX does not fit Keras {version}. Add --with {_JAX_FOR_KERAS_3}"
+            return f"This JAX does not fit {end.name}. Add --with {_JAX_FOR_KERAS_3}"
         if "tensorflow" in error.message and tensorflow and int(tensorflow[1]) < 16:
             return "This TensorFlow is too old for Keras 3. Add --with tensorflow==2.18.0"
     if error.type == "FileNotFoundError":

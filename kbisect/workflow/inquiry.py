@@ -12,7 +12,7 @@ from kbisect.model.units import plural
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Found, NoChange, Question, Range
 from kbisect.symptoms.choosing import STEP_MULTIPLE
-from kbisect.workflow import routing
+from kbisect.workflow import pairing, routing
 from kbisect.workflow.bench import Bench
 from kbisect.workflow.ends import Ends, compare, shortcut_misled
 from kbisect.workflow.narrowing import ShortcutMisled, narrow
@@ -83,6 +83,8 @@ def _search(bench: Bench, inquiry: Inquiry, good: Target | None, bad: Target) ->
             "Every run now starts a new interpreter."
         )
     ends, bad = (compare(bench, good, bad), bad) if good else routing.walk_back(bench, bad)
+    if nearer := good and pairing.stand_in(bench, ends):
+        ends = compare(bench, nearer, bad)
     inquiry.ends = ends
     if ends.reason or not ends.symptom:
         if shortcut_misled(bench, ends):
@@ -92,9 +94,11 @@ def _search(bench: Bench, inquiry: Inquiry, good: Target | None, bad: Target) ->
         inquiry.outcome, inquiry.reason = "no-difference" if alike else "inconclusive", ends.reason
         return
     bench.emit(Notice(f"Symptom: {ends.symptom.description}"))
-    if ends.symptom.limits.steps and not bench.options.steps and ends.good_run.steps:
+    if ends.bad_run.failed and (remedy := pairing.mismatch(bench, ends.bad, ends.bad_run)):
+        lab.note(f"This failure may not be the one that you mean. {remedy}")
+    if ends.good_run.stopped == "steps" and not bench.options.steps:
         lab.note(
-            f"A run counts as good after {plural(ends.symptom.limits.steps, 'step')}: "
+            f"A run counts as good after {plural(ends.good_run.steps, 'step')}: "
             f"{STEP_MULTIPLE} times as far as the bad end got, and at least 100. "
             "--steps changes that."
         )

@@ -35,7 +35,8 @@ def test_each_job_has_a_gpu_and_a_folder_to_itself(user):
 import fcntl, os, time, keras
 gpu = os.environ["CUDA_VISIBLE_DEVICES"]
 print("gpu:", gpu)
-fcntl.flock(os.open(f"{os.environ['TEST_HOME']}/gpu{gpu}", os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
+lock = os.open(f"{os.environ['TEST_HOME']}/gpu{gpu}", os.O_CREAT)
+fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 open("output", "x").write(gpu)
 time.sleep(0.3)
 assert open("output").read() == gpu

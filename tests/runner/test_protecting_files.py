@@ -33,7 +33,7 @@ open("new.keras", "w").write("x")
     done = user.finds(12, probe + breaks_at(12))
 
     assert [path.read_text() for path in files] == ["written", "removed", "replaced"]
-    assert f"The probe changed {files[0]}. It is put back" in done.err
+    assert f"The probe changed {files[0].resolve()}. It is put back" in done.err
 
 
 def test_a_file_is_put_back_even_when_kbisect_is_killed(user):

@@ -140,15 +140,15 @@ def test_a_person_gives_the_verdicts_and_can_undo_one(user, line):
 
 EVERY_OTHER_RUN = """\
 import os, keras
-count = int(os.popen("echo >> $TEST_HOME/runs-%d; wc -l < $TEST_HOME/runs-%d" % (keras.N, keras.N)).read())
-assert keras.N < 5 or count % 2 == 0
+runs = f"$TEST_HOME/runs-{keras.N}"
+count = int(os.popen(f"echo >> {runs}; wc -l < {runs}").read())
+assert keras.N < 5 or (count + (keras.N < 12)) % 2 == 0
 """
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("option", ["--flaky", "--cold", "--verbose"])
 def test_a_flaky_probe_is_noticed_with_or_without_the_flag(user, option):
-    probe = EVERY_OTHER_RUN.replace("count % 2 == 0", "(count + (keras.N < 12)) % 2 == 0")
-    done = user.finds(5, probe, option)
+    done = user.finds(5, EVERY_OTHER_RUN, option)
     assert done.result["confidence"] >= 0.97
     assert "The probe is flaky" in done.report
