@@ -1,3 +1,4 @@
+import sys
 from contextlib import suppress
 
 import psutil
@@ -6,7 +7,7 @@ import pytest
 pytest.register_assert_rewrite("tests.user")
 
 from tests.toys import History, PackageIndex  # noqa: E402
-from tests.user import User, eventually, new_python  # noqa: E402
+from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +55,18 @@ def index(tmp_path, user):
     user.use_index(index)
     yield index
     index.close()
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    pip(sys.executable, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    return next(folder.glob("kbisect-*.whl"))
+
+
+@pytest.fixture(scope="session")
+def kaggle_like(tmp_path_factory):
+    """An interpreter with a kernel and Kaggle's oldest versions, made without ensurepip."""
+    python = new_python(tmp_path_factory.mktemp("kaggle"))
+    pip(python, "install", "pip", "ipykernel", "ipython==7.34.0", "setuptools<81", *KAGGLES)
+    return python

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
+KAGGLES = ["click==8.1.0", "rich==13.7.0", "GitPython==3.1.40", "packaging==24.0"]
 _FOREIGN = ("KAGGLE_", "COLAB_", "GITHUB_", "GH_", "JPY_", "KERAS_", "CUDA_", "MPLBACKEND", "RAY_")
 
 
@@ -34,6 +35,19 @@ def eventually(condition, seconds=60):
 def new_python(folder):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     return folder / "bin" / "python"
+
+
+def pip(python, *arguments):
+    command = [sys.executable, "-m", "pip", "--python", python, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    return done.stdout
+
+
+def have_package(packages, name, version):
+    info = packages / f"{name}-{version}.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
 
 
 def site_packages(python):

@@ -1,7 +1,6 @@
 """Runs probes on a Ray cluster, which does the scheduling, the retries and the cancelling."""
 
 import io
-import logging
 import os
 import threading
 import zipfile
@@ -15,6 +14,7 @@ from kbisect.model.errors import BadInput, Cancelled, CutShort, EnvironmentProbl
 from kbisect.model.observation import Observation
 from kbisect.model.units import size
 from kbisect.runner.jobs import Job
+from kbisect.runner.ray_connection import connect
 from kbisect.runner.snapshot import is_tooling, mirrored
 
 LARGEST_SHIPMENT = 2e9
@@ -54,25 +54,10 @@ class RayRunner:
         gpus: int,
         jobs: int | None,
     ) -> None:
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        try:
-            import ray
-        except ImportError:
-            raise EnvironmentProblem(
-                "--ray needs Ray, which is not installed.\n"
-                "Install the version that your cluster runs: pip install 'ray==VERSION'"
-            ) from None
-        self._ray, self._python, self._folders, self._scratch = ray, python, folders, scratch
-        self._owns_connection = not ray.is_initialized()
-        try:
-            if self._owns_connection:
-                own = {"include_dashboard": False} if address == "local" else {}
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
-        except Exception as error:  # Ray has no one kind of error for this
-            raise EnvironmentProblem(
-                f"The Ray cluster at {address} cannot be reached: {error}\n"
-                "Check `ray status`, and that both sides run the same Ray and Python versions."
-            ) from None
+        self._python, self._folders, self._scratch = python, folders, scratch
+        self._env = {"HOME": str(Path.home())} if address == "local" else {}
+        ray, self._owns_connection = connect(address, scratch)
+        self._ray = ray
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         places = sum(int(n.get("GPU", 0) // gpus if gpus else n.get("CPU", 0)) for n in nodes)
         if not places:
@@ -98,7 +83,7 @@ class RayRunner:
         ray, packages = self._ray, self._python.packages
         spec = job.for_agent(self._python.executable, self._folders[-1])
         needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
-        spec.update(env=job.env, needs=needs)
+        spec.update(env=self._env | job.env, needs=needs)
         snapshot = self._scratch / "snapshot"
         archives = [
             self._ship(snapshot, [mirrored(snapshot, folder) for folder in self._folders]),

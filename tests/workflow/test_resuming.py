@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.toys import breaks_at
-from tests.user import contents, eventually
+from tests.user import contents, eventually, have_package
 
 # Commit 6, the first between the ends, waits until the test lets it go.
 HELD = """\
@@ -79,8 +79,7 @@ def test_outdated_runs_are_put_aside_and_never_deleted(user, change):
     if change == "import":
         user.write("helper.py", "LIMIT = 12.0")
     if change == "packages":
-        (packages / "new-1.dist-info").mkdir()
-        (packages / "new-1.dist-info/METADATA").write_text("Name: new\nVersion: 1\n")
+        have_package(packages, "new", "1")
     more = {"arguments": ["--", "x"], "--fresh": ["--fresh"]}.get(change, [])
 
     done = user.finds(12, probe + "pass" * (change == "probe"), *more)

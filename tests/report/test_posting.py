@@ -1,0 +1,103 @@
+"""The real `gh`, talking to a stand-in for GitHub's API on a Unix socket."""
+
+import json
+import socketserver
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler
+from tempfile import TemporaryDirectory
+
+import pexpect
+import pytest
+
+from tests.user import need
+
+ISSUE = "https://github.com/keras-team/keras/issues/20568"
+
+
+class Api(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.reply({"login": "me"} if self.path == "/user" else self.server.comments)
+
+    def do_POST(self):
+        if self.server.refusal:
+            return self.reply({"message": self.server.refusal[1]}, self.server.refusal[0])
+        self.server.comments.append({"id": len(self.server.comments), "user": {"login": "me"}})
+        self.save(self.server.comments[-1])
+
+    def do_PATCH(self):
+        self.save(self.server.comments[int(self.path.rpartition("/")[2])])
+
+    def save(self, comment):
+        comment.update(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.reply({"html_url": f"{ISSUE}#issuecomment-{comment['id']}"})
+
+    def reply(self, data, status=200):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(data).encode())
+
+    def log_message(self, *arguments):
+        self.server.requests.append(self.command)
+
+
+class Server(socketserver.ThreadingUnixStreamServer):
+    refusal = None
+
+
+@pytest.fixture
+def github(user):
+    need("gh")
+    with TemporaryDirectory() as short, Server(f"{short}/api", Api) as server:
+        server.comments, server.requests = [], []
+        settings = user.write("../gh/config.yml", f"http_unix_socket: {server.server_address}\n")
+        user.env.update(GH_CONFIG_DIR=str(settings.parent), GH_TOKEN="x", GH_NO_UPDATE_NOTIFIER="1")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_posting_again_updates_ones_own_comment(user, hostile, github):
+    quoted = {"id": 0, "user": {"login": "someone"}, "body": hostile.report}
+    github.comments.append(dict(quoted))
+    command = ["report", hostile.folder, "--post", ISSUE, "--yes"]
+
+    assert f"Posted {ISSUE}#issuecomment-1" in user.kbisect(*command).out
+    assert f"Updated {ISSUE}#issuecomment-1" in user.kbisect(*command).out
+
+    assert github.comments == [quoted, {"id": 1, "user": {"login": "me"}, "body": hostile.report}]
+
+
+def test_sends_nothing_when_nobody_can_be_asked(user, hostile, github):
+    done = user.kbisect("report", hostile.folder, "--post", ISSUE, status=2, typing="y\n")
+    assert (done.out, github.requests) == (hostile.report, [])
+
+
+@pytest.mark.parametrize(("answer", "comments"), [("", 0), ("y", 1)])
+def test_asks_at_a_terminal(user, hostile, github, answer, comments):
+    arguments = ["-m", "kbisect", "report", str(hostile.folder), "--post", ISSUE]
+    terminal = pexpect.spawn(sys.executable, arguments, env=user.env, timeout=120)
+    terminal.expect("Post this to")
+    assert not github.requests
+    terminal.sendline(answer)
+    terminal.expect(pexpect.EOF)
+    assert len(github.comments) == comments
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "remedy"),
+    [
+        (403, "You have exceeded a secondary rate limit", "Wait a while"),
+        (403, "Unable to create comment because issue is locked.", "may be locked"),
+        (401, "Bad credentials", "gh auth login"),
+        (404, "Not Found", "Check the link"),
+        (502, "Bad Gateway", "updated and not repeated"),
+    ],
+)
+def test_a_refusal_is_explained_and_never_retried(user, hostile, github, status, message, remedy):
+    github.refusal = (status, message)
+    done = user.kbisect("report", hostile.folder, "--post", ISSUE, "--yes", status=3)
+    assert message in done.err
+    assert remedy in done.err
+    assert github.requests.count("POST") == 1

@@ -1,0 +1,22 @@
+import sys
+
+import pexpect
+import pytest
+
+from tests.toys import breaks_at
+
+
+@pytest.mark.parametrize("notebook", [False, True])
+def test_redraws_in_a_terminal_but_not_in_a_notebooks_pty(user, notebook):
+    slow = "print('halfway', 'there')\ntime.sleep(1.5 * (keras.N == 6))\n"
+    user.write("probe.py", breaks_at(7) + slow)
+    env = {**user.env, "TERM": "xterm", **({"COLAB_RELEASE_TAG": "1"} if notebook else {})}
+    env.pop("NO_COLOR", None)
+    arguments = ["-m", "kbisect", *map(str, user.arguments())]
+
+    shown = pexpect.spawn(sys.executable, arguments, 120, cwd=user.folder, env=env).read().decode()
+
+    assert "12 commits left, about" in shown
+    assert (
+        ("halfway there" in shown) == ("\x1b[32m+N = 7" in shown) == ("\x1b" in shown) != notebook
+    )

@@ -1,0 +1,40 @@
+import subprocess
+
+import pytest
+
+from tests.toys import breaks_at
+from tests.user import KAGGLES, ROOT, new_python, pip
+
+
+def installed_finds_the_culprit(user, python):
+    """As under pipx, kbisect's own Python is not the user's."""
+    user.write(
+        "probe.py", f"import sys\nassert sys.executable == {str(user.python)!r}\n" + breaks_at(7)
+    )
+    env = {**user.env, "PATH": f"{user.python.parent}:{user.env['PATH']}", "VIRTUAL_ENV": ""}
+    command = [python.with_name("kbisect"), "run", "--repo", user.history.folder, "probe.py"]
+    command += ["--good", "3.0", "--bad", "3.1"]
+    done = subprocess.run(command, cwd=user.folder, env=env, capture_output=True, text=True)
+    assert user.history[7][:12] in done.stdout, done.stderr
+
+
+@pytest.mark.slow
+def test_the_wheel_upgrades_nothing_on_kaggle_and_runs_there(user, wheel, tmp_path):
+    python = new_python(tmp_path / "kaggle")
+    pip(python, "install", *KAGGLES)
+    before = set(pip(python, "freeze").split())
+
+    pip(python, "install", wheel)
+
+    after = set(pip(python, "freeze").split())
+    assert before < after
+    assert not any(line.startswith(("keras", "tensorflow")) for line in after)
+    user.own_cache()
+    installed_finds_the_culprit(user, python)
+
+
+@pytest.mark.full
+def test_installs_from_a_git_url(user, tmp_path):
+    python = new_python(tmp_path / "tool")
+    pip(python, "install", f"git+{ROOT.as_uri()}")
+    installed_finds_the_culprit(user, python)

@@ -1,0 +1,74 @@
+import json
+import os
+import signal
+import sys
+import threading
+
+import pytest
+
+from tests.notebooks import execute, kernel_for, notebook
+from tests.toys import breaks_at
+from tests.user import eventually, pip
+from tests.workflow.test_resuming import HELD
+
+pytestmark = pytest.mark.slow
+
+
+def magic(user, cell, *more):
+    where = f"--repo {user.history.folder} --out out --backend numpy --good {user.history[5]}"
+    return f"%%kbisect {where} --bad {user.history[9]} {' '.join(more)}\n{cell}"
+
+
+@pytest.fixture(params=["current IPython", "IPython 7.34"])
+def python(request, user, tmp_path):
+    if request.param == "current IPython":
+        return sys.executable
+    old, wheel = map(request.getfixturevalue, ["kaggle_like", "wheel"])
+    more = ["filelock", "jinja2", "nbformat", "unidiff"]
+    pip(old, "install", "--target", tmp_path / "side", "--no-deps", wheel)
+    pip(old, "install", "--target", tmp_path / "side", *more)
+    user.env["PYTHONPATH"] = str(tmp_path / "side")
+    return old
+
+
+def test_a_cell_is_the_probe_and_an_interrupt_loses_nothing(user, line, python):
+    cells = notebook(
+        "%load_ext kbisect",
+        magic(user, HELD.replace("== 6", "== 7")),
+        "!touch $TEST_HOME/go",
+        magic(user, HELD.replace("== 6", "== 7")),
+        "import sys\nprint(_.culprit.id, {'keras', 'tensorflow'} & set(sys.modules))",
+        magic(user, "1", "--weird"),
+    )
+    client = kernel_for(cells, python)
+
+    def interrupt():
+        if eventually((user.folder.parent / "waiting").exists, 300):
+            os.kill(client.km.provisioner.pid, signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    _, interrupted, _, result, state, refused = execute(client, user)
+
+    assert "Interrupted. Finished runs are kept" in interrupted
+    assert "Resuming: 2 finished runs" in result
+    assert [output.output_type for output in cells.cells[3].outputs] == [
+        "display_data",
+        "execute_result",
+    ]
+    assert '<span class="line add">+N = 9' in result
+    assert "<textarea readonly" in result
+    assert state.split() == [line[9], "set()"]
+    assert "No such option" in refused
+    assert "Traceback" not in interrupted + refused
+
+
+def test_a_shell_line_prints_plain_lines_and_never_asks(user, line):
+    user.write("probe.py", breaks_at(7))
+    command = f"!{sys.executable} -m kbisect {' '.join(map(str, user.arguments()))}"
+
+    found, asked = execute(kernel_for(notebook(command, command + " --ask")), user)
+
+    assert line[7][:12] in found
+    assert "\x1b" not in found
+    assert "Nobody can type" in asked
+    assert json.loads((user.out / "result.json").read_text())["outcome"] == "found"

@@ -1,0 +1,121 @@
+"""What programs rely on. Things may be added here, and never changed or taken away."""
+
+import inspect
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kbisect
+from kbisect.cli import commands
+from kbisect.model import errors
+from tests.toys import breaks_at
+from tests.user import contents
+
+VERSION_1 = Path(__file__).with_name("fixtures") / "version-1"
+PROBING = """--repo --backend --command --setup --bad-if --steps --timeout --budget --devices
+    --releases --package --with --jobs --out --verbose -v"""
+OPTIONS = {
+    "run": f"""{PROBING} --good --bad --python --flaky --ask --ray --resume-from --fresh --explain
+        --cold --json""",
+    "check": f"{PROBING} --python --ray --fresh",
+    "kaggle": f"{PROBING} --good --bad --flaky --explain --cold --user --offline",
+    "explain": "--repo --python --budget --jobs --ray --json --verbose -v",
+    "report": "--format --zip --post --yes --new-issue",
+    "demo": "--python --out --fresh --explain --json --verbose -v",
+    "cache": "--clear",
+}
+KEYS = "schema outcome reason direction confidence culprit suspects runs explanation"
+
+
+def test_commands_and_options():
+    assert {
+        name: {flag for each in command.params for flag in each.opts if flag.startswith("-")}
+        for name, command in commands.commands.items()
+    } == {name: set(flags.split()) for name, flags in OPTIONS.items()}
+
+
+def test_exit_statuses(user):
+    user.search(breaks_at(12), "--budget", "0.001", status=4)
+    user.search(None, status=0)
+    user.search("import keras", status=1)
+    user.search(None, good="nowhere", status=2)
+    user.search(None, "--devices", "gpu:999", status=3)
+    assert errors.Interrupted.exit_status == 130
+
+
+def test_the_python_api_and_the_json_keys(user, line, monkeypatch):
+    assert kbisect.__all__ == ["Result", "load_ipython_extension", "run"]
+    keywords = {flag[2:].replace("-", "_") for flag in OPTIONS["run"].split()} - {"", "with"}
+    parameters = inspect.signature(kbisect.run).parameters
+    assert (list(parameters)[:2], set(list(parameters)[2:])) == (
+        ["probe", "args"],
+        keywords | {"with_"},
+    )
+    monkeypatch.setenv("KBISECT_CACHE", user.env["KBISECT_CACHE"])
+    monkeypatch.chdir(user.folder)
+    probe = user.write("probe.py", breaks_at(12))
+
+    result = kbisect.run(
+        probe, good="3.0", bad="3.1", repo=line.folder, python=user.python, explain=True
+    )
+
+    assert isinstance(result, kbisect.Result)
+    assert {name for name in dir(result) if name[0] != "_"} == {*KEYS.split(), "folder"}
+    assert result.folder.parent == user.folder / "kbisect-out"
+    stored = json.loads((result.folder / "result.json").read_text())
+    assert [key for key in stored if key[0] != "_"] == KEYS.split()
+    assert stored["culprit"] == vars(result.culprit) == {"id": line[12], "subject": "Step 12 (#12)"}
+    assert set(stored["runs"][0]) == {"id", "kind", "phase", "verdict", "seconds", "hardware"}
+    assert set(stored["explanation"]["hunks"][0]) == {"path", "diff"}
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, kbisect.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"git", "rich", "jinja2", "nbformat", "kbisect.workflow"} & set(loaded)
+
+
+def test_windows_is_pointed_to_wsl(monkeypatch):
+    run = kbisect.run
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(errors.EnvironmentProblem, match="wsl --install"):
+        run("probe.py")
+
+
+@pytest.fixture
+def version_1(user):
+    """A search of `line` that its budget paused. Only its Python version is made to fit."""
+    shutil.copytree(VERSION_1, user.out)
+    journal = user.out / "journal.jsonl"
+    journal.write_text(journal.read_text().replace("3.11.7", sys.version.split()[0]))
+    shutil.copy(user.out / "probe/probe.py", user.folder)
+    user.write("../go", "")
+    return user.out
+
+
+def test_a_version_1_folder_opens_and_resumes(user, line, version_1):
+    stored = json.loads((version_1 / "result.json").read_text())
+    opened = json.loads(user.kbisect("report", version_1, "--format", "json").out)
+    assert [opened[key] for key in KEYS.split()] == [stored[key] for key in KEYS.split()]
+    assert "Paused" in user.kbisect("report", version_1, "--format", "html").out
+
+    done = user.finds(9, None)
+
+    assert done.runs()[: len(stored["runs"])] == stored["runs"]
+    assert len(done.runs("end")) == 2
+
+
+@pytest.mark.parametrize(("file", "key"), [("journal.jsonl", "format"), ("result.json", "schema")])
+def test_a_newer_folder_is_refused_untouched(user, version_1, file, key):
+    path = version_1 / file
+    path.write_text(path.read_text().replace(f'"{key}": 1', f'"{key}": 2'))
+    before = contents(version_1)
+
+    assert "newer kbisect" in user.search(None, "--fresh", status=2).err
+    assert "newer kbisect" in user.kbisect("explain", version_1, status=2).err
+
+    assert contents(version_1) == before
