@@ -81,5 +81,6 @@ class WithProbeArguments(click.Command):
 def parsed(context: click.Context) -> "Options":
     from kbisect.model.options import Options
 
-    given = {name: value for name, value in context.params.items() if hasattr(Options, name)}
+    known = Options.__dataclass_fields__
+    given = {name: value for name, value in context.params.items() if name in known}
     return Options(**given, args=context.meta.get("probe arguments", ()), folder=os.getcwd())

@@ -20,16 +20,26 @@ class Api(BaseHTTPRequestHandler):
         self.reply({"login": "me"} if self.path == "/user" else self.server.comments)
 
     def do_POST(self):
+        sent = self.body()
         if self.server.refusal:
             return self.reply({"message": self.server.refusal[1]}, self.server.refusal[0])
         self.server.comments.append({"id": len(self.server.comments), "user": {"login": "me"}})
-        self.save(self.server.comments[-1])
+        self.save(self.server.comments[-1], sent)
 
     def do_PATCH(self):
-        self.save(self.server.comments[int(self.path.rpartition("/")[2])])
+        self.save(self.server.comments[int(self.path.rpartition("/")[2])], self.body())
 
-    def save(self, comment):
-        comment.update(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+    def body(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while self.headers["Transfer-Encoding"]:
+            chunk = self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+            data += chunk
+            if not chunk:
+                break
+        return json.loads(data)
+
+    def save(self, comment, sent):
+        comment.update(sent)
         self.reply({"html_url": f"{ISSUE}#issuecomment-{comment['id']}"})
 
     def reply(self, data, status=200):

@@ -46,14 +46,14 @@ def as_github_shows(text):
     assert page.count("<details>") == page.count("</details>")
     live = re.sub(r"(?s)<(code|a)\b.*?</\1>", "", page)
     assert not re.search(r"[@#]\w|:tada:|\$", live)
-    return unescape(page)
+    return page
 
 
 def test_markdown_keeps_hostile_text_inert_and_fits_an_issue(hostile):
     page = as_github_shows(hostile.report)
 
     assert len(hostile.report) <= 65_536
-    assert f"<code>{HOSTILE} (#77)</code>" in page
+    assert f"<code>{HOSTILE} (#77)</code>" in unescape(page)
     assert re.findall(r'href="(.*?)"', page)[0] == "https://github.com/keras-team/keras/pull/77"
     assert "<h3>To repeat it</h3>" in page
     assert (hostile.folder / "culprit.diff").stat().st_size > 5_000_000
