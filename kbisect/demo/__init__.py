@@ -16,16 +16,16 @@ from kbisect.model.target import digest
 from kbisect.workflow.folder import PARENT
 
 
-def practice_history(python: Interpreter, emit: Emit) -> Path:
+def practice_history(python: Interpreter, emit: Emit, steps: int = practice.STEPS) -> Path:
     cache = Cache()
     with cache.in_use() as scratch:
 
         def make(folder: Path) -> None:
             emit(Activity("Generating the practice history from Keras 3.7.0"))
             builder = Builder("keras", None, Index(python, cache), cache, scratch)
-            practice.generate(builder.site(release("3.7.0")), folder)
+            practice.generate(builder.site(release("3.7.0")), folder, steps)
 
-        return cache.entry("demo", digest(Path(practice.__file__).read_text("utf-8")), make)
+        return cache.entry("demo", digest(Path(practice.__file__).read_text("utf-8"), steps), make)
 
 
 def prepare(options: Options, emit: Emit) -> Options:

@@ -21,11 +21,12 @@ _BUSY = re.compile(
     r"keras/src/(trainers/(trainer|compile_utils)|layers/layer|models/\w+|metrics/metric"
     r"|optimizers/base_optimizer|backend/(common/variables|tensorflow/trainer))\.py"
 )
-_STEPS, _MERGE_EVERY, _CULPRIT_AT = 122, 20, 100
+STEPS = 122  # with the side branches, 146 commits
+_MERGE_EVERY, _CULPRIT_AT = 20, 100
 _IMPORT_BROKEN, _BUILD_BROKEN = (84, 88), (47, 49)
 
 
-class _History:
+class History:
     """A stream for `git fast-import`."""
 
     def __init__(self, files: dict[str, str]) -> None:
@@ -49,6 +50,11 @@ class _History:
     def tag(self, name: str, commit: int) -> None:
         self.stream += f"reset refs/tags/{name}\nfrom :{commit}\n".encode()
 
+    def save(self, folder: Path) -> None:
+        git = Git(folder)
+        git("init", "--quiet", "--bare", "--initial-branch=master", "--template=")
+        git.raw("--git-dir=.", "fast-import", "--quiet", feed=bytes(self.stream))
+
     def harmless(self) -> tuple[str, dict[str, str]]:
         kind = self._dice.random()
         if kind < 0.25:
@@ -65,7 +71,7 @@ def _data(text: str) -> str:
     return f"data {len(text.encode())}\n{text}"
 
 
-def generate(site: Path, folder: Path) -> None:
+def generate(site: Path, folder: Path, steps: int) -> None:
     """`site` holds the unpacked wheel, and `folder` becomes a bare repository."""
     files = {str(p.relative_to(site)): p.read_text("utf-8") for p in sorted(site.rglob("*.py"))}
     for name in ("pip_build.py", "pyproject.toml"):
@@ -80,10 +86,10 @@ def generate(site: Path, folder: Path) -> None:
         planned[start] = (f"Practice: break {what}", {path: files[path] + line})
         planned[end] = (f"Practice: repair {what}", {path: files[path]})
 
-    history = _History(files)
+    history = History(files)
     head = history.commit("Practice: Keras 3.7.0 without its bug", dict(files))
     history.tag(GOOD, head)
-    for step in range(1, _STEPS + 1):
+    for step in range(1, steps + 1):
         if step % _MERGE_EVERY:
             head = history.commit(*(planned.get(step) or history.harmless()), head)
             continue
@@ -95,6 +101,4 @@ def generate(site: Path, folder: Path) -> None:
             merged.update(changes)
         head = history.commit("Practice: merge a branch", merged, head, side)
     history.tag(BAD, head)
-    git = Git(folder)
-    git("init", "--quiet", "--bare", "--initial-branch=master", "--template=")
-    git.raw("--git-dir=.", "fast-import", "--quiet", feed=bytes(history.stream))
+    history.save(folder)

@@ -1,0 +1,196 @@
+#!/usr/bin/env python3
+"""Times kbisect against `git bisect run`, against itself with --jobs, and on large inputs.
+
+Run it in the environment that scripts/test sets up, on an otherwise idle machine.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile, mkdtemp
+
+import psutil
+
+from kbisect.builds.interpreter import Interpreter
+from kbisect.demo import practice, practice_history
+from kbisect.history.cloning import open_local
+from kbisect.history.suspicion import Trace, score_commits
+from kbisect.workflow.journal import Journal
+
+Row = tuple[str, ...]
+PROBE = Path(__file__).parent.parent / "examples" / "nan_two_devices.py"
+INSTALL = """\
+grep -q bazel pip_build.py && echo "Keras 2's pip_build.py deletes files." && exit 255
+rm -rf dist
+python pip_build.py --install && ls dist/*.whl || exit 125
+"""
+CHECKOUT = 'export PYTHONPATH="$PWD"\n'
+# Like a careful person, the baselines skip a commit that cannot be imported.
+JUDGE = """\
+cd .. && python {probe} 2> stderr && exit 0
+grep -qE '^(ImportError|ModuleNotFoundError)' stderr && exit 125
+exit 1
+"""
+TINY_BUILD = """\
+import os, zipfile
+os.mkdir("dist")
+with zipfile.ZipFile("dist/keras-3-py3-none-any.whl", "w") as wheel:
+    wheel.write("keras/__init__.py")
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float  # the peak of that one process, without its children
+    output: str
+
+
+def measure(*command: object, cwd: Path, **env: str) -> Cost:
+    begun, peak = time.monotonic(), 0
+    with TemporaryFile("w+") as output:
+        process = psutil.Popen(
+            list(map(str, command)), cwd=cwd, env=os.environ | env, stdout=output, stderr=output
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        seconds = time.monotonic() - begun
+        output.seek(0)
+        text = output.read()
+    if process.returncode:
+        sys.exit(f"{text[-3000:]}\n{' '.join(map(str, command))} exited with {process.returncode}.")
+    return Cost(seconds, peak / 1e6, text)
+
+
+def kbisect(*arguments: object, scratch: Path) -> tuple[Cost, Path]:
+    """With an empty cache. Also returns the result folder."""
+    folder = Path(mkdtemp(dir=scratch))
+    command = [sys.executable, "-m", "kbisect", *arguments, "--out", "out"]
+    return measure(*command, cwd=folder, KBISECT_CACHE=mkdtemp(dir=scratch)), folder / "out"
+
+
+def git_bisect(given: argparse.Namespace, prepare: str, scratch: Path) -> Cost:
+    """In a new environment that sees the probe's packages, so that installs go nowhere else."""
+    folder = Path(mkdtemp(dir=scratch))
+    measure(given.python, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    where = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    packages = measure(given.python, "-c", where, cwd=folder).output.strip()
+    (next(folder.glob("venv/lib/*/site-packages")) / "probe.pth").write_text(packages)
+    for name in ("pip", "pip3"):
+        (folder / "venv/bin" / name).write_text('#!/bin/sh\nexec python -m pip "$@"\n')
+        (folder / "venv/bin" / name).chmod(0o755)
+    measure("git", "clone", "--shared", given.repo, "clone", cwd=folder)
+    measure("git", "bisect", "start", given.bad, given.good, cwd=folder / "clone")
+    (folder / "step").write_text(prepare + JUDGE.format(probe=shlex.quote(str(given.probe))))
+    path = f"{folder}/venv/bin{os.pathsep}{os.environ['PATH']}"
+    return measure("git", "bisect", "run", "sh", "../step", cwd=folder / "clone", PATH=path)
+
+
+def search(given: argparse.Namespace, scratch: Path) -> tuple[Cost, Path]:
+    where = ["--repo", given.repo, "--good", given.good, "--bad", given.bad]
+    return kbisect("run", *where, "--python", given.python, given.probe, scratch=scratch)
+
+
+def compare(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    yield "Method", "Time", "Against kbisect", "Runs", "Names"
+    ours, folder = search(given, scratch)
+    result = json.loads((folder / "result.json").read_text())
+    between = sum(run["phase"] == "search" for run in result["runs"])
+    runs = f"{len(result['runs'])}, of which {between} between the ends"
+    name = f"kbisect (own memory {ours.megabytes:.0f} MB)"
+    yield name, f"{ours.seconds:.0f} s", "1.00", runs, result["culprit"]["id"][:12]
+    for name, prepare in (("with `pip_build.py --install`", INSTALL), ("on a checkout", CHECKOUT)):
+        cost = git_bisect(given, prepare, scratch)
+        named = re.findall(r"(?m)^(\w{12})\w+ is the first bad commit", cost.output)[0]
+        runs = f"{cost.output.count('../step')}, ends unchecked"
+        ratio = f"{cost.seconds / ours.seconds:.2f}"
+        yield f"`git bisect run` {name}", f"{cost.seconds:.0f} s", ratio, runs, named
+
+
+def tiny_history(commits: int, scratch: Path) -> Path:
+    """Every commit sets `keras.N` to its own number, so all are equally suspect."""
+    history, folder = practice.History({}), Path(mkdtemp(dir=scratch))
+    head = history.commit("Start", {"pip_build.py": TINY_BUILD, "keras/__init__.py": "N = 0"})
+    history.tag("start", head)
+    for number in range(1, commits + 1):
+        head = history.commit(f"Step {number}", {"keras/__init__.py": f"N = {number}"}, head)
+    history.save(folder)
+    return folder
+
+
+def tiny_probe(culprit: int, seconds: float, scratch: Path) -> list[object]:
+    """The probe, and an interpreter in which it starts at once."""
+    folder = Path(mkdtemp(dir=scratch))
+    measure(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    text = f"import time, keras\ntime.sleep({seconds})\nassert keras.N < {culprit}\n"
+    (folder / "probe.py").write_text(text)
+    return ["--python", folder / "venv", folder / "probe.py"]
+
+
+def tiny_search(repo: Path, culprit: int, seconds: float, slots: int, scratch: Path) -> Cost:
+    where = ["--repo", repo, "--good", "start", "--bad", "master", "--jobs", slots]
+    cost, _ = kbisect("run", *where, *tiny_probe(culprit, seconds, scratch), scratch=scratch)
+    if f"\nStep {culprit}\n" not in cost.output:
+        sys.exit(f"{cost.output}\nThat is not step {culprit}.")
+    return cost
+
+
+def jobs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    yield "`--jobs`", "Time for three searches", "Share of `--jobs 1`"
+    repo, totals = tiny_history(146, scratch), {}
+    for slots in (1, 3, 8):
+        costs = (tiny_search(repo, culprit, 5, slots, scratch) for culprit in (23, 77, 131))
+        totals[slots] = sum(cost.seconds for cost in costs)
+        yield str(slots), f"{totals[slots]:.0f} s", f"{totals[slots] / totals[1]:.2f}"
+
+
+def scale(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    yield "Job", "Time", "Own memory"
+    cost = measure(sys.executable, "-m", "kbisect", "--help", cwd=scratch)
+    yield "`kbisect --help`", f"{cost.seconds:.2f} s", ""
+    bad, good = (record.run for record in Journal(search(given, scratch)[1]).counting()[:2])
+    for steps in (335, 3335):
+        repo = open_local(practice_history(Interpreter.at(given.python), lambda _: None, steps))
+        ends = [repo.resolve(ref).id for ref in (practice.GOOD, practice.BAD)]
+        begun = time.monotonic()
+        score_commits(repo, span := repo.span(*ends), Trace.of(good, bad))
+        yield f"Weighing {len(span.parents):,} commits", f"{time.monotonic() - begun:.1f} s", ""
+    for commits in (500, 5000):
+        cost = tiny_search(tiny_history(commits, scratch), commits // 3, 0, 1, scratch)
+        yield f"Searching {commits:,} commits", f"{cost.seconds:.1f} s", f"{cost.megabytes:.0f} MB"
+    for runs in (100, 1000):
+        where = ["--repo", tiny_history(runs, scratch), *tiny_probe(runs // 3, 0, scratch)]
+        cost, _ = kbisect("check", *where, *(f"master~{n}" for n in range(runs)), scratch=scratch)
+        yield f"Checking {runs:,} commits", f"{cost.seconds:.0f} s", f"{cost.megabytes:.0f} MB"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (compare, jobs, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts, default="compare")
+    parser.add_argument("--repo", type=os.path.abspath, help="default: the demo's history")
+    parser.add_argument("--good", default=practice.GOOD, help="an ancestor of --bad")
+    parser.add_argument("--bad", default=practice.BAD)
+    parser.add_argument("--probe", type=os.path.abspath, default=PROBE, help="exits 0 if good")
+    parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
+    given = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it would slow down only the baselines
+    with TemporaryDirectory() as scratch:
+        os.environ["KBISECT_CACHE"] = mkdtemp(dir=scratch)
+        given.repo = given.repo or practice_history(Interpreter.at(given.python), lambda _: None)
+        for number, row in enumerate(parts[given.part](given, Path(scratch))):
+            print(f"| {' | '.join(row)} |" + f"\n{'|---' * len(row)}|" * (not number), flush=True)
+
+
+if __name__ == "__main__":
+    main()
