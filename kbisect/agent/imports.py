@@ -16,9 +16,9 @@ from typing import Any, Callable
 class Importer:
     def __init__(self, module: str, site: str, bytecode: str) -> None:
         self._module, self._site, self._bytecode = module, site, bytecode
-        self._callbacks: dict[str, list[Callable[[Any], None]]] = {}
+        self._callbacks: dict[str, list[Callable[[Any], object]]] = {}
 
-    def after(self, name: str, callback: Callable[[Any], None]) -> None:
+    def after(self, name: str, callback: Callable[[Any], object]) -> None:
         self._callbacks.setdefault(name, []).append(callback)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:

@@ -33,6 +33,8 @@ def start() -> None:
     faulthandler.register(channel.DUMP_STACKS, stacks)
     channel.send("started", pid=os.getpid())
     importer.after(job["module"], _imported)
+    # Registered this late, it runs before JAX forgets its devices on the way out.
+    importer.after(job["module"], lambda _: atexit.register(devices.report))
     # Again at the end, in case another import hook got ahead of ours.
     atexit.register(lambda: _imported(sys.modules.get(job["module"])))
 

@@ -80,7 +80,7 @@ def _packaging_changes(
 ) -> tuple[list[Target], set[str]]:
     """The commits at which requirements may change, and the tools that build them."""
     base = repository.merge_base(good, bad)
-    commits = {base} | {
+    commits = {base, good.id, bad.id} | {
         commit
         for end in (good, bad)
         for commit, changes in repository.span(base, end.id).changes.items()

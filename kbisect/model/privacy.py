@@ -18,6 +18,7 @@ _ASSIGNED = re.compile(
              | ( {_SECRET_NAME} [ =] | {_SECRET_NAME} :[ ] ) (?=[a-z_+/-]*\d) [\w+/-]{{12,}}
              | ( \bkey \\?["']? [ ]? [:=] [ ]? \\?["'] ) [0-9a-f]{{32,}}"""
 )
+_HINTS = ("token", "secret", "passw", "credential", "key")  # far quicker to look for
 _HOMES = re.compile(r"(?<![\w.~])(?:/home|/Users|/mnt/[a-z]/Users)/[^/\s\"']+")
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -35,8 +36,9 @@ def scrub(text: str) -> str:
         if len(value) >= 8 and re.search(rf"(?i){_SECRET_NAME}(_|$)|_KEY$", name):
             text = text.replace(value, _HIDDEN)
     text = _TOKENS.sub(_HIDDEN, text)
-    text = _ASSIGNED.sub(lambda match: (match[1] or match[2] or match[3]) + _HIDDEN, text)
-    if len(home := str(Path.home())) > 1:
+    if any(map(text.lower().__contains__, _HINTS)):
+        text = _ASSIGNED.sub(lambda match: (match[1] or match[2] or match[3]) + _HIDDEN, text)
+    if len(home := str(Path.home())) > 1 and home in text:
         text = re.sub(rf"(?<![\w.~]){re.escape(home)}(?![\w.-])", "~", text)
     return _HOMES.sub("~", text)
 

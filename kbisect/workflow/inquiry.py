@@ -141,10 +141,14 @@ def _question(bench: Bench, inquiry: Inquiry, ends: Ends, route: routing.Route) 
         runs = [traced.get(end.id, ends.bad_run) for end in (ends.good, ends.bad)]
         inquiry.trace = Trace.of(*runs)
         scores = score_commits(bench.repository, span, inquiry.trace)
-        inquiry.learned += f", {len(inquiry.suspects)} change shipped files"
+        inquiry.learned += f", {_change(len(inquiry.suspects))} shipped files"
         if inquiry.trace.files:
             ran = len(scores.keys() & set(inquiry.suspects))
-            inquiry.learned += f", {ran} change code that your probe ran"
+            inquiry.learned += f", {_change(ran)} code that your probe ran"
     aim = "what broke it" if route.broke else "what fixed it"
     bench.emit(Notice(f"Looking for {aim}, {route.old.name}..{route.new.name}: {inquiry.learned}."))
     return Question(graph, route.broke, scores, bench.options.flaky, wary=bench.lab.journal.cold)
+
+
+def _change(commits: int) -> str:
+    return f"{commits:,} change" + "s" * (commits == 1)

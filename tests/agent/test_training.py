@@ -83,5 +83,5 @@ assert not N or len(keras.distribution.list_devices()) < 2 or model.run_eagerly
 
     assert "CPU:0, CPU:1 (simulated)" in done.report
     table = " ".join(done.out.split())
-    assert "on tensorflow fails in another way" in table
+    assert "on tensorflow shows the symptom on torch fails in another way" in table
     assert "in eager execution no symptom on one device no symptom" in table

@@ -74,7 +74,7 @@ def test_builds_are_cached_by_content_and_can_be_cleared(user, history):
     mine = user.write("../cache/builds/mine.txt", "not kbisect's")
     assert str(cache) in user.kbisect("cache").out
     assert "Freed" in user.kbisect("cache", "--clear").out
-    assert list(cache.glob("builds/*")) == [mine]
+    assert list(cache.glob("builds/*")) == [mine.resolve()]
 
 
 @pytest.mark.slow
