@@ -138,7 +138,7 @@ def test_tries_commits_whose_code_ran_first_and_leads_with_their_hunks(user, his
 
     done = user.finds(16, CHECKS)
 
-    assert "30 commits, 29 change shipped files, 1 change code that your probe ran" in done.err
+    assert "30 commits, 29 change shipped files, 1 changes code that your probe ran" in done.err
     assert len(done.runs("search")) == 2
     order = ["keras/core.py", "keras/a.py", "keras/a_test.py"]
     assert sorted(order, key=done.out.index) == order
