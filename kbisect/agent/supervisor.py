@@ -181,8 +181,13 @@ def receive_job(connection: socket.socket) -> dict[str, Any] | None:
 
 def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
-    job = receive_job(connection)
-    if job:
+    # A dying Ray worker kills its direct children. Either of these two cleans up after the other.
+    processes.adopt_orphans()
+    if child := os.fork():
+        connection.close()
+        os.waitpid(child, 0)
+        processes.clear_away(child)
+    elif job := receive_job(connection):
         serve(connection, job, execute)
 
 
