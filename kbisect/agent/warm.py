@@ -50,6 +50,7 @@ class _Preloaded:
         os.environ.update(self._early)
         before = dict(os.environ)
         sys.meta_path.insert(0, self)
+        gc.disable()  # collecting takes a quarter of the import's time, and frees little
         for name in names:
             with suppress(ImportError):
                 importlib.import_module(name)
@@ -63,6 +64,7 @@ class _Preloaded:
             if name.startswith("tensorflow") and "__path__" in vars(module)
         ]
         gc.freeze()  # or each run's first collection would copy all of this memory
+        gc.enable()
 
     def adopt(self, site: str) -> None:
         for path in self._paths:

@@ -20,6 +20,8 @@ _ALSO_IMPORTED = {
     "rich": "rich.table",
     "scipy": "scipy.sparse",
     "pandas": "pandas",
+    "matplotlib": "matplotlib.pyplot",
+    "ipython": "IPython",
 }
 
 
