@@ -36,10 +36,10 @@ class Trace:
         return cls(dict(files))
 
     def score(self, path: str, functions: Iterable[str]) -> int:
+        """A sum, since each changed function that ran is one more chance of being the cause."""
         ran = self.files.get(module_path(path), {})
         # Before Python 3.11 a trace lacks the class names.
-        scores = (ran.get(name) or ran.get(name.rpartition(".")[2], 0) for name in functions)
-        return max(scores, default=0)
+        return sum(ran.get(name) or ran.get(name.rpartition(".")[2], 0) for name in functions)
 
 
 def outline(source: str) -> list[tuple[str, int, int]]:
@@ -103,5 +103,5 @@ def score_commits(repository: Repository, span: Span, trace: Trace) -> dict[str,
         for commit, change in batch:
             changed = _changed(bodies.get(change.before, {}), bodies.get(change.after, {}))
             if score := trace.score(change.path, changed):
-                scores[commit] = max(score, scores.get(commit, 0))
+                scores[commit] = score + scores.get(commit, 0)
     return scores

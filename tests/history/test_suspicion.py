@@ -41,6 +41,7 @@ def test_scores_a_commit_by_how_its_functions_ran(history):
     ]:
         source = source.replace(old, new)
         history.commit("Change", {"keras/src/layer.py": source})
+    history.commit("Change all", {"keras/src/layer.py": SOURCE})
     ran = [f"keras/src/layer.py:Layer.{name}" for name in ("both", "raising", "bad_only")]
     error = Raised("ValueError", "", (Frame("keras/src/layer.py", 13, "raising"),))
     trace = Trace.of(Observation(executed=ran[:2]), Observation(executed=ran, error=error))
@@ -48,7 +49,7 @@ def test_scores_a_commit_by_how_its_functions_ran(history):
 
     scores = score_commits(opened, opened.span(history[1], history[-1]), trace)
 
-    assert sorted(scores, key=scores.get) == history[2:5]
+    assert sorted(scores, key=scores.get) == [*history[2:5], history[-1]]
 
 
 def test_a_range_past_the_limit_is_refused(line, monkeypatch):
