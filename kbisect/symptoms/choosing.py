@@ -64,11 +64,14 @@ def showing(bad_if: BadIf, bad: Observation, good: Observation, limits: Limits) 
             # A name that only the bad end has may be an ever-NaN metric that was renamed.
             reported = names & good.values.keys()
             names = reported or (set() if good.nonfinite else names)
+            # The bad end was stopped at its first NaN, perhaps just before that reached the loss.
+            counted = names | ({"loss"} & good.values.keys() - good.nonfinite.keys())
             symptom = NonFinite(
                 description=f"{' or '.join(sorted(names))} becomes NaN or infinite",
-                limits=replace(limits, nan=f"^{_any_of(names)}$"),
+                limits=replace(limits, nan=f"^{_any_of(counted)}$"),
                 tolerated=tolerated,
                 names=frozenset(names),
+                counted=frozenset(counted),
                 always=frozenset(good.nonfinite),
                 reported=bool(reported),
             )

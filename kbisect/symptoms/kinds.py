@@ -65,12 +65,13 @@ class Failure(Symptom):
 
 @dataclass(frozen=True, kw_only=True)
 class NonFinite(Symptom):
-    names: frozenset[str]
+    names: frozenset[str]  # as the bad end showed it
+    counted: frozenset[str]
     always: frozenset[str] = frozenset()  # not finite at the good end either
     reported: bool = True  # whether good runs print or log these names too
 
     def shown(self, run: Observation) -> str | None:
-        names = sorted(self.names & run.nonfinite.keys())
+        names = sorted(self.counted & run.nonfinite.keys())
         return ", ".join(failures.nonfinite_text(run, name) for name in names) or None
 
     def blind(self, run: Observation) -> str | None:

@@ -49,7 +49,7 @@ def test_finds_the_hunks_the_patch_and_the_releases(user, history, jobs):
 @pytest.mark.parametrize(
     ("later", "answer"),
     [
-        ({"keras/number.py": "N = 99\n"}, "No. Undoing that change leaves"),
+        ({"keras/number.py": "N = 99\n"}, "No. Undoing the commit leaves"),
         ({"keras/core.py": "def works():\n    return None\n"}, "conflicts with other changes"),
     ],
 )
@@ -60,6 +60,14 @@ def test_says_when_there_may_be_a_second_cause(user, history, later, answer):
     assert answer in done.out
     assert "The default branch still shows it" in done.out
     assert not (user.out / "suggested.patch").exists()
+
+
+def test_undoes_the_whole_commit_if_its_other_hunks_need_the_smallest_change(user, history):
+    history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
+    history.commit("Guilty", {"keras/core.py": AFTER.replace("B = 2", "B = helper")}, tag="v3.1.0")
+    done = user.finds(2, CHECKS, "--explain", good="3.0.1")
+    assert "Yes. Undoing the whole commit makes v3.1.0 pass" in done.out
+    assert "-B = helper" in (user.out / "suggested.patch").read_text()
 
 
 def test_applies_a_fix_to_the_bad_end_and_notices_its_cherry_pick(user, history):

@@ -17,6 +17,12 @@ def test_an_endless_loop_is_stopped_at_its_nan_or_at_a_multiple_of_that_step(use
     assert "good after 150 steps: 3 times as far" in done.report
 
 
+def test_a_nan_that_moves_from_a_metric_to_the_loss_is_the_same_symptom(user):
+    probe = "import keras\nprint('iou:', 'nan' if keras.N >= 9 else 1)\n"
+    probe += "print('loss:', 'nan' if keras.N >= 4 else 1)"
+    assert "loss is NaN" in user.finds(4, probe).report
+
+
 def test_steps_sets_how_far_a_good_run_goes(user):
     done = user.finds(8, ENDLESS_LOOP, "--steps", "60", "--bad-if", "nan")
     assert "stopped after 60 steps" in done.report

@@ -16,9 +16,13 @@ def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
     return Target(base.id, "patch", f"{base.name} {label}", patch=as_patch(pieces))
 
 
+def _shipped(case: Case) -> list[Piece]:
+    pieces = pieces_of(case.repository, case.culprit.id, case.trace)
+    return sorted((piece for piece in pieces if ships(piece.path)), key=lambda piece: piece.order)
+
+
 def smallest_change(case: Case) -> tuple[list[Piece], Section]:
-    shipped = [p for p in pieces_of(case.repository, case.culprit.id, case.trace) if ships(p.path)]
-    shipped.sort(key=lambda piece: piece.order)
+    shipped = _shipped(case)
 
     def suffice(subsets: Sequence[list[Piece]]) -> list[bool]:
         labels = ("+".join(str(shipped.index(piece) + 1) for piece in each) for each in subsets)
@@ -43,20 +47,22 @@ def smallest_change(case: Case) -> tuple[list[Piece], Section]:
 
 def mend_bad_end(case: Case, smallest: list[Piece]) -> tuple[str, Section]:
     bad = case.ends.bad
-    if case.broke:
-        title, doing = "Does undoing it help?", "Undoing"
-        target = _patched(bad, [piece.reversed() for piece in smallest], "undone")
-    else:
+    title, doing = "Does undoing it help?", "Undoing"
+    if not case.broke:
         title, doing = "Does the fix work on the bad end?", "Applying"
-        target = _patched(bad, smallest, "with the fix")
-    (seen,) = case.test([target])
-    if seen.verdict.value == "good":
-        text = f"Yes. {doing} that change makes {bad.name} pass. The patch is saved as {PATCH}."
-        return target.patch, Section(title, text)
+    # The rest of the commit may depend on the smallest change, or cause the symptom too.
+    for what, pieces in (("that change", smallest), ("the whole commit", _shipped(case))):
+        changes = [piece.reversed() for piece in pieces] if case.broke else pieces
+        target = _patched(bad, changes, f"{doing.lower()} {plural(len(pieces), 'hunk')}")
+        (seen,) = case.test([target])
+        if seen.verdict.value == "good":
+            text = f"Yes. {doing} {what} makes {bad.name} pass. The patch is saved as {PATCH}."
+            partly = " The smallest change alone does not." * (pieces is not smallest)
+            return target.patch, Section(title, text + partly)
     if seen.run.build_error:
-        text = f"Unknown. {doing} that change on {bad.name} conflicts with other changes"
+        text = f"Unknown. {doing} the commit on {bad.name} conflicts with other changes"
     elif seen.verdict.value == "bad":
-        text = f"No. {doing} that change leaves {bad.name} with the symptom"
+        text = f"No. {doing} the commit leaves {bad.name} with the symptom"
     else:
-        text = f"Unknown. {doing} that change makes {bad.name} fail in another way"
+        text = f"Unknown. {doing} the commit makes {bad.name} fail in another way"
     return "", Section(title, f"{text} ({seen.verdict.detail}). There may be a second cause.")

@@ -57,13 +57,10 @@ def what_to_pin(case: Case) -> Section:
         pin = clean[-1] if case.broke else clean[0]
         move = "go back to" if case.broke else "upgrade to"
         text += f" To avoid it, {move} {bench.options.project}=={pin}."
-    rows = [[_shown(ref, case), roles[ref], _result(seen[ref])] for ref in roles]
+    shown = {repository.default_branch: targets[-1].id[:12]}
+    rows = [[shown.get(ref, ref), roles[ref], _result(seen[ref])] for ref in roles]
     text += " This finds the fix:" if command else ""
     return Section("What do I pin?", text, command, [["Version", "Role", "Result"], *rows])
-
-
-def _shown(ref: str, case: Case) -> str:
-    return ref if ref[0].isdigit() else case.bench.pinned(ref).id[:12]
 
 
 def _is(seen: Seen | None, verdict: str) -> bool:
