@@ -27,7 +27,10 @@ from . import channel, inside, supervisor
 
 _BACKENDS = ("tensorflow", "jax", "torch")
 # Keras or the backend reads these on first use, which is after the fork.
-_READ_LATE = ("KERAS_BACKEND", "KERAS_HOME", "XLA_FLAGS", "CUDA_VISIBLE_DEVICES", "TF_CONFIG")
+_READ_LATE = (
+    *("KERAS_BACKEND", "KERAS_HOME", "XLA_FLAGS", "CUDA_VISIBLE_DEVICES", "TF_CONFIG"),
+    "TF_FORCE_GPU_ALLOW_GROWTH",  # Keras itself sets this before it imports JAX or torch
+)
 
 
 def _settings(before: dict[str, str]) -> dict[str, str | None]:
