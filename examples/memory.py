@@ -1,6 +1,6 @@
-"""Saving a model holds a second copy of its weights in memory. This looks for the fix.
+"""Saving a model holds a second copy of its weights in memory.
 
-kbisect run --good 3.5.0 --bad 3.3.3 --backend jax --bad-if memory examples/memory.py
+kbisect run --good 3.4.1 --bad 3.5.0 --backend jax --bad-if memory examples/memory.py
 """
 
 import keras

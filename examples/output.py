@@ -1,6 +1,6 @@
-"""The bug of error.py, in a script that only prints: the batch size turns from None into 3.
+"""The bug of error.py, in a script that only prints: three channels turn into one.
 
-kbisect run --good 3.10.0 --bad 3.11.1 --backend jax --bad-if 'output:shape \\(3' examples/output.py
+kbisect run --good 3.10.0 --bad 3.11.1 --backend jax --bad-if 'output:8, 8, 1' examples/output.py
 """
 
 import keras
