@@ -2,6 +2,8 @@ import pytest
 
 from tests.toys import breaks_at
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def upstream(user, history):

@@ -5,6 +5,8 @@ import pytest
 
 from tests.toys import breaks_at
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("notebook", [False, True])
 def test_redraws_in_a_terminal_but_not_in_a_notebooks_pty(user, notebook):

@@ -8,6 +8,8 @@ import pytest
 from tests.toys import breaks_at
 from tests.user import contents
 
+pytestmark = pytest.mark.slow
+
 SPAWNS = """\
 import multiprocessing
 
@@ -76,7 +78,6 @@ def test_one_that_imports_another_keras_is_refused(user):
     assert "not from the build under test" in done.err
 
 
-@pytest.mark.slow
 def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_test(user, index):
     index.add_keras("9.0.0", 0)
     index.add("helper", "1.0", {"helper.py": ""})
@@ -91,7 +92,7 @@ def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_tes
 
 @pytest.mark.parametrize(
     "megabytes",
-    [pytest.param(30, marks=pytest.mark.slow), pytest.param(2000, marks=pytest.mark.full)],
+    [30, pytest.param(2000, marks=pytest.mark.full)],
 )
 def test_a_flood_of_output_is_cut_in_the_log_and_never_held_in_memory(user, megabytes):
     flood = f"for _ in range({megabytes}): print(('word ' * 200 + '\\n') * 1000)\n"

@@ -4,6 +4,8 @@ import pytest
 
 from tests.toys import breaks_at
 
+pytestmark = pytest.mark.slow
+
 
 def have_gpus(user, count, used=0):
     rows = "".join(f"{n}, GPU-{n}abc, Tesla T4, {used}, 15000\n" for n in range(count))
@@ -60,7 +62,6 @@ while keras.N == 3 or (keras.N == 6 and os.system("ls $TEST_HOME/started3 $TEST_
     assert line[3] not in [run["id"] for run in done.runs()]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("culprit", [1, 5, 12])
 def test_many_jobs_give_the_one_at_a_time_answer(user, culprit):
     user.finds(culprit, breaks_at(culprit), "--jobs", "8")

@@ -2,6 +2,8 @@ import pytest
 
 from tests.toys import breaks_at
 
+pytestmark = pytest.mark.slow
+
 # Like the real ones, this backend reads its settings as it is imported.
 BACKEND = """\
 import os

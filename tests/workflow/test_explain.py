@@ -2,6 +2,8 @@ import pytest
 
 from tests.toys import BUG, CHECKS, FIX, breaks_at
 
+pytestmark = pytest.mark.slow
+
 GAP = "\n" * 8
 BEFORE = GAP.join(
     ["def a():\n    return 1\n", "# helper\n", "def works():\n    return a()\n", "B = 1\n"]

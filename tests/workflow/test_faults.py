@@ -12,6 +12,8 @@ from tests.toys import PIP_BUILD, breaks_at
 from tests.user import contents, eventually
 from tests.workflow.test_resuming import held_search, let_go
 
+pytestmark = pytest.mark.slow
+
 
 def no_false_verdict(done, history, culprit):
     return all(
@@ -20,9 +22,7 @@ def no_false_verdict(done, history, culprit):
     )
 
 
-@pytest.mark.parametrize(
-    "kills", [pytest.param(4, marks=pytest.mark.slow), pytest.param(50, marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.full)])
 def test_sigkill_at_random_moments_loses_nothing(user, line, kills):
     dice, cache = random.Random(kills), user.own_cache()
     clone = ["--repo", line.folder.as_uri()]

@@ -3,6 +3,8 @@ import pytest
 from tests.toys import breaks_at
 from tests.user import have_package
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def releases(history):

@@ -6,6 +6,8 @@ import pytest
 from tests.toys import breaks_at
 from tests.user import contents, eventually, have_package
 
+pytestmark = pytest.mark.slow
+
 # Commit 6, the first between the ends, waits until the test lets it go.
 HELD = """\
 import os, time, keras
@@ -50,7 +52,6 @@ def test_a_signal_ends_the_probe_and_keeps_the_finished_runs(user, number, statu
     assert len(done.runs("end")) == 2
 
 
-@pytest.mark.slow
 def test_a_paused_search_goes_on_from_a_read_only_copy_elsewhere(user, line):
     done = user.finish(held_search(user, "--budget", "10s"), status=4)
     assert (done.result["outcome"], done.result["suspects"]) == ("paused", line[1:])
