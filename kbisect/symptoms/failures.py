@@ -94,7 +94,8 @@ def happened(run: Observation) -> str:
         return f"crashed with {run.signal}"
     if run.error and run.failed:
         cells = [f" ({f.file}, line {f.line})" for f in run.error.frames if is_cell(f.file)]
-        message = f"{run.error.type}: {gist(run.error.message)}".rstrip(": ")
+        kind = f"{run.error.type}: "  # autograph repeats it in the message
+        message = (kind + gist(run.error.message).removeprefix(kind)).rstrip(": ")
         return shorten(message) + "".join(cells[-1:])
     if run.exit_code == SKIP_STATUS:
         return f"the probe asked to skip (exit {SKIP_STATUS})"
