@@ -32,12 +32,13 @@ class Scenario:
     good_fails: float
     flaky: bool
     met: Callable[[Rates], bool]
+    samples: int = 1  # more where the rate lies within one sample's error of its target
 
 
 SCENARIOS = (
     Scenario("bad fails 50%, --flaky", 0.5, 0, True, lambda r: r.right >= 0.97 and r.runs <= 45),
     Scenario("bad fails 80%, good 10%, --flaky", 0.8, 0.1, True, lambda r: r.right >= 0.95),
-    Scenario("bad fails 50%, no flag", 0.5, 0, False, lambda r: r.wrong <= 0.06),
+    Scenario("bad fails 50%, no flag", 0.5, 0, False, lambda r: r.wrong <= 0.06, samples=5),
     Scenario("both fail 30%, --flaky", 0.3, 0.3, True, lambda r: r.wrong <= 0.02),
     Scenario("both fail 50%, --flaky", 0.5, 0.5, True, lambda r: r.wrong <= 0.02),
     Scenario("deterministic", 1, 0, False, lambda r: r.right == 1 and r.most_confirmations <= 3),
@@ -75,14 +76,14 @@ def measure(scenario: Scenario, searches: int, seed: int) -> Rates:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--searches", type=int, default=2000, help="for each scenario")
+    parser.add_argument("--searches", type=int, default=2000, help="in each sample")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print("| Probe | Right | Wrong commit | Mean runs | Stated, measured confidence | Target |")
     print("|---|---|---|---|---|---|")
     missed = False
     for scenario in SCENARIOS:
-        rates = measure(scenario, arguments.searches, arguments.seed)
+        rates = measure(scenario, arguments.searches * scenario.samples, arguments.seed)
         confidence, met = "", scenario.met(rates)
         if rates.stated is not None and rates.measured is not None:
             confidence = f"{rates.stated:.1%}, {rates.measured:.1%}"
@@ -90,7 +91,8 @@ def main() -> int:
         missed |= not met
         print(
             f"| {scenario.name} | {rates.right:.1%} | {rates.wrong:.1%} | {rates.runs:.1f} "
-            f"| {confidence} | {'met' if met else 'MISSED'} |"
+            f"| {confidence} | {'met' if met else 'MISSED'} |",
+            flush=True,
         )
     return int(missed)
 

@@ -13,6 +13,8 @@ from kbisect.search.graph import members
 from kbisect.search.steps import Found, NoChange, Pick, Question, Range, Step, Test, Trial
 
 CONFIDENCE = 0.97
+# Without --flaky, lucky passes already cost a wrong commit in one search of eighteen.
+CONFIDENCE_UNFLAGGED = 0.99
 RUN_LIMIT = 200
 # A bug that shows in a third of its runs hides this long in under 1% of searches.
 PATIENCE = 12
@@ -135,7 +137,8 @@ def next_step(
     if belief.unchanged >= CONFIDENCE:
         return NoChange(belief.unchanged)
     suspects = tuple(graph.ids[node] for node in likeliest)
-    if belief.culprit[best] >= CONFIDENCE and belief.unchanged <= _MOST_DOUBT_OF_CHANGE:
+    needed = CONFIDENCE if question.flaky else CONFIDENCE_UNFLAGGED
+    if belief.culprit[best] >= needed and belief.unchanged <= _MOST_DOUBT_OF_CHANGE:
         # However sure the sums are, a commit is named only after it and its parents have run.
         pair = (graph.ids[best], *graph.parents[graph.ids[best]])
         if broken := [commit for commit in pair[1:] if graph[commit] in belief.skipped]:

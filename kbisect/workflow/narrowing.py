@@ -66,7 +66,7 @@ def narrow(
         if step.noisy and not question.flaky:
             lab.note(
                 "Two runs of the same commit disagree, so the probe is flaky. The search repeats "
-                f"runs until it is {flaky.CONFIDENCE:.0%} sure."
+                f"runs until it is {flaky.CONFIDENCE_UNFLAGGED:.0%} sure."
             )
         for pick in step.moot:
             lab.cancel(request(pick))
