@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,6 +34,15 @@ class Unavailable(EnvironmentProblem):
     """The index answered, and has nothing that fits."""
 
 
+def _unstated_limits(requirements: Sequence[str]) -> Iterator[str]:
+    """Old TensorFlow releases admit versions of these with which they cannot be imported."""
+    for minor in re.findall(r"(?im)^tensorflow(?:[-_]cpu)? *== *2\.(\d+)", "\n".join(requirements)):
+        if int(minor) <= 14:
+            yield "numpy<2"
+        if int(minor) <= 8:
+            yield "protobuf<3.20"
+
+
 class Index:
     def __init__(self, python: Interpreter, cache: Cache) -> None:
         self.python, self._cache = python, cache
@@ -59,23 +68,30 @@ class Index:
     def plan(self, requirements: Sequence[str], keeping: Iterable[str] = ()) -> dict[str, str]:
         """What `pip install` would add to or replace in the environment, with `keeping` pinned."""
         with TemporaryDirectory() as scratch:
-            report, pins = Path(scratch, "report.json"), Path(scratch, "pins.txt")
-            installed = self.python.packages
-            kept = (name for name in keeping if as_version(installed[name]))
-            pins.write_text("".join(f"{name}=={installed[name]}\n" for name in kept))
-            flags = ["--dry-run", "--prefer-binary", "--report", str(report), "-c", str(pins)]
-            self._pip(f"find {' '.join(requirements)}", "install", *flags, *requirements)
+            report, installed = Path(scratch, "report.json"), self.python.packages
+            pins = [f"{name}=={installed[name]}" for name in keeping if as_version(installed[name])]
+            flags = ["--dry-run", "--prefer-binary", "--report", str(report)]
+            self._install("find", requirements, flags, pins)
             planned = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
         return {canonicalize_name(item["name"]): item["version"] for item in planned}
 
     def install(self, requirements: Sequence[str], *flags: str) -> None:
         """Unless the flags name a target, only for environments that kbisect made."""
-        self._pip(f"install {' '.join(requirements)}", "install", *flags, *requirements)
+        self._install("install", requirements, flags)
 
     def install_into(self, folder: Path, versions: dict[str, str]) -> None:
         if versions:
             pins = [f"{name}=={version}" for name, version in versions.items()]
             self.install(pins, "--no-deps", "--target", str(folder))
+
+    def _install(
+        self, verb: str, requirements: Sequence[str], flags: Sequence[str], pins: Sequence[str] = ()
+    ) -> None:
+        with TemporaryDirectory() as scratch:
+            limits = Path(scratch, "limits.txt")
+            limits.write_text("\n".join([*pins, *_unstated_limits(requirements)]))
+            purpose = f"{verb} {' '.join(requirements)}"
+            self._pip(purpose, "install", *flags, "-c", str(limits), *requirements)
 
     def _pip(self, purpose: str, *arguments: str) -> str:
         own = as_version(self.python.packages.get("pip", "0"))

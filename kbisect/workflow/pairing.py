@@ -18,11 +18,9 @@ def mismatch(bench: Bench, end: Target, run: Observation) -> str | None:
         return None
     if (bench.python.version_of("tensorflow") or "").startswith(f"2.{keras[1]}."):
         return None
-    more = " --with 'numpy<2'" * (int(keras[1]) <= 10)
-    more += " --with 'protobuf<3.20'" * (int(keras[1]) <= 8)
     return (
         f"Keras 2.{keras[1]} needs the TensorFlow of its own version. "
-        f"Add --with 'tensorflow==2.{keras[1]}.*'{more}"
+        f"Add --with 'tensorflow==2.{keras[1]}.*'"
     )
 
 

@@ -78,6 +78,13 @@ def test_runs_in_an_environment_of_its_own(user, index, way):
     assert contents(user.python.parent.parent / "lib") == before
 
 
+def test_an_old_tensorflow_gets_the_numpy_that_it_can_import(user, index):
+    index.add("tensorflow-cpu", "2.14.0", {"old_backend.py": "import numpy"}, ["numpy>=1.20"])
+    index.add("numpy", "1.26.4", {"numpy.py": ""})
+    index.add("numpy", "2.0.0", {"numpy.py": "raise ImportError('too new')"})
+    user.finds(12, "import old_backend\n" + breaks_at(12), "--with", "tensorflow-cpu==2.14.*")
+
+
 def test_says_when_a_wheel_behaves_unlike_its_tag(user, history, index):
     history.steps(1, tag="v3.1.0")
     history.git("remote", "add", "origin", "https://github.com/keras-team/keras.git")
