@@ -39,6 +39,7 @@ SCENARIOS = (
     Scenario("bad fails 50%, --flaky", 0.5, 0, True, lambda r: r.right >= 0.97 and r.runs <= 45),
     Scenario("bad fails 80%, good 10%, --flaky", 0.8, 0.1, True, lambda r: r.right >= 0.95),
     Scenario("bad fails 50%, no flag", 0.5, 0, False, lambda r: r.wrong <= 0.06, samples=5),
+    Scenario("both fail 20%, --flaky", 0.2, 0.2, True, lambda r: r.wrong <= 0.02),
     Scenario("both fail 30%, --flaky", 0.3, 0.3, True, lambda r: r.wrong <= 0.02),
     Scenario("both fail 50%, --flaky", 0.5, 0.5, True, lambda r: r.wrong <= 0.02),
     Scenario("deterministic", 1, 0, False, lambda r: r.right == 1 and r.most_confirmations <= 3),

@@ -21,12 +21,13 @@ PATIENCE = 12
 
 _NOTHING_CHANGED = 0.1
 # Blaming a commit for plain noise is the worst mistake, so that doubt must be smaller still.
-_MOST_DOUBT_OF_CHANGE = 0.001
+_MOST_DOUBT_OF_CHANGE = 0.0006
 _BAD_RATES = (0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
 # Most flaky bugs never show on a good commit.
 _GOOD_RATES = {0.0: 0.6, 0.05: 0.12, 0.1: 0.16, 0.2: 0.08, 0.3: 0.04}
+# A probe is called flaky after it has both passed and failed, which favours middling rates.
 _CHANGED = [
-    (bad, good, prior)
+    (bad, good, prior * bad * (1 - bad))
     for bad in _BAD_RATES
     for good, prior in _GOOD_RATES.items()
     if good <= bad / 3

@@ -10,8 +10,8 @@ from tests.search.test_repeatable import chain, search
 
 @pytest.mark.slow
 def test_a_seeded_sample_comes_near_the_calibration_targets():
-    half, noisy, unflagged, same, _, steady = (
-        calibrate.measure(scenario, 60, seed=1) for scenario in calibrate.SCENARIOS
+    half, noisy, unflagged, same, steady = (
+        calibrate.measure(calibrate.SCENARIOS[row], 60, seed=1) for row in (0, 1, 2, 4, 6)
     )
     assert half.right >= 0.93
     assert half.runs <= 50
