@@ -30,6 +30,7 @@ _BACKENDS = ("tensorflow", "jax", "torch")
 _READ_LATE = (
     *("KERAS_BACKEND", "KERAS_HOME", "XLA_FLAGS", "CUDA_VISIBLE_DEVICES", "TF_CONFIG"),
     "TF_FORCE_GPU_ALLOW_GROWTH",  # Keras itself sets this before it imports JAX or torch
+    "IPYTHONDIR",  # set for a notebook, and read only by IPython
 )
 
 

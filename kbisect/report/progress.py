@@ -139,7 +139,8 @@ class _Notebook(Display):
 
     def _bundle(self) -> dict[str, str]:
         done, status = "\n".join(self._lines), "\n".join(self.status())
-        page = f'<pre style="white-space:pre-wrap">{escape(done)}\n<b>{escape(status)}</b></pre>'
+        style = "white-space:pre-wrap;font-family:monospace"
+        page = f'<pre style="{style}">{escape(done)}\n<b>{escape(status)}</b></pre>'
         return {"text/plain": f"{done}\n{status}".strip(), "text/html": page}
 
 

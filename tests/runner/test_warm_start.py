@@ -1,5 +1,8 @@
+import sysconfig
+
 import pytest
 
+from tests.runner.test_notebook_probes import saved
 from tests.toys import breaks_at
 
 pytestmark = pytest.mark.slow
@@ -24,6 +27,16 @@ def test_the_backend_is_imported_once_and_again_only_to_confirm(user, imports):
     fresh = [r for r in user.journal() if not r["run"]["warm"] and not r["run"]["traced"]]
     assert sorted(record["target"]["id"] for record in fresh) == sorted(user.history[6:8])
     assert imports() == 3
+
+
+def test_a_notebook_starts_warm_too(user, imports):
+    packages = next(user.python.parent.parent.glob("lib/*/site-packages"))
+    (packages / "ipython.pth").write_text(sysconfig.get_path("purelib"))
+    cells = saved("%matplotlib inline\n!echo", "import jax\n" + breaks_at(12))
+
+    done = user.finds(12, cells, "--backend", "jax", name="train.ipynb", good=user.history[11])
+
+    assert any(record["run"]["warm"] for record in user.journal()), done.err
 
 
 def test_cold_starts_a_new_interpreter_for_every_run(user, imports):
