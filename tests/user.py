@@ -160,6 +160,9 @@ class User:
         assert done.culprit == self.history[number], done.text
         return done
 
+    def ran_warm(self):
+        return any(record["run"]["warm"] for record in self.journal())
+
     def journal(self):
         """The finished runs."""
         records = []

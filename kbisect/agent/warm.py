@@ -28,7 +28,11 @@ from . import channel, inside, supervisor
 _BACKENDS = ("tensorflow", "jax", "torch")
 # Keras or the backend reads these on first use, which is after the fork.
 _READ_LATE = (
-    *("KERAS_BACKEND", "KERAS_HOME", "XLA_FLAGS", "CUDA_VISIBLE_DEVICES", "TF_CONFIG"),
+    "KERAS_BACKEND",
+    "KERAS_HOME",
+    "XLA_FLAGS",
+    "CUDA_VISIBLE_DEVICES",
+    "TF_CONFIG",
     "TF_FORCE_GPU_ALLOW_GROWTH",  # Keras itself sets this before it imports JAX or torch
     "IPYTHONDIR",  # set for a notebook, and read only by IPython
 )

@@ -60,7 +60,7 @@ def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
     assert "size is NaN at step 20" in done.report
     assert "stopped after 100 steps" in done.report
     assert "discarded" not in done.report
-    assert any(record["run"]["warm"] for record in user.journal()), done.err
+    assert user.ran_warm(), done.err
     assert {record["run"]["backend"] for record in user.journal()} == {backend}
 
 

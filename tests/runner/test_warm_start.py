@@ -36,7 +36,7 @@ def test_a_notebook_starts_warm_too(user, imports):
 
     done = user.finds(12, cells, "--backend", "jax", name="train.ipynb", good=user.history[11])
 
-    assert any(record["run"]["warm"] for record in user.journal()), done.err
+    assert user.ran_warm(), done.err
 
 
 def test_cold_starts_a_new_interpreter_for_every_run(user, imports):
@@ -50,7 +50,7 @@ def test_cold_starts_a_new_interpreter_for_every_run(user, imports):
 def test_the_probes_own_settings_take_effect(user, imports, setting, warm):
     probe = f"import os\n{setting}\nimport jax\nassert jax.SETTING == 'on'\n" + breaks_at(12)
     done = user.finds(12, probe)
-    assert any(record["run"]["warm"] for record in user.journal()) == warm
+    assert user.ran_warm() == warm
     assert ("the probe sets SETTING" in done.err) != warm
 
 
@@ -60,7 +60,7 @@ def test_a_backend_that_starts_threads_is_not_forked(user):
     )
     (user.own_python() / "jax.py").write_text(thread)
     assert "starts threads" in user.finds(12, "import jax\n" + breaks_at(12)).err
-    assert not any(record["run"]["warm"] for record in user.journal())
+    assert not user.ran_warm()
 
 
 @pytest.mark.parametrize("when_forked", [3, 99, 0])

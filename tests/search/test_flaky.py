@@ -10,9 +10,12 @@ from tests.search.test_repeatable import chain, search
 
 @pytest.mark.slow
 def test_a_seeded_sample_comes_near_the_calibration_targets():
-    half, noisy, unflagged, same, steady = (
-        calibrate.measure(calibrate.SCENARIOS[row], 60, seed=1) for row in (0, 1, 2, 4, 6)
-    )
+    def rates(name):
+        return calibrate.measure(next(s for s in calibrate.SCENARIOS if s.name == name), 60, seed=1)
+
+    half, noisy = rates("bad fails 50%, --flaky"), rates("bad fails 80%, good 10%, --flaky")
+    unflagged, same = rates("bad fails 50%, no flag"), rates("both fail 30%, --flaky")
+    steady = rates("deterministic")
     assert half.right >= 0.93
     assert half.runs <= 50
     assert noisy.right >= 0.9
