@@ -36,8 +36,9 @@ from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph
 from kbisect.search.joint import next_steps
-from kbisect.search.steps import Found, Question, Test, Trial
+from kbisect.search.steps import Evidence, Found, Question, Test, Trial
 from kbisect.store.journal import Journal
+from kbisect.symptoms.chance import Hints, Signs
 
 sys.path.append(str(Path(__file__).parent.parent))
 Row = tuple[str, ...]
@@ -183,7 +184,7 @@ def scale(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     yield "Job", "Time", "Own memory"
     cost = measure(sys.executable, "-m", "kbisect", "--help", cwd=scratch)
     yield "`kbisect --help`", f"{cost.seconds:.2f} s", ""
-    bad, good = (record.run for record in Journal(search(given, scratch)[1]).counting()[:2])
+    bad, good = (record.run for record in Journal(search(given, scratch)[1]).current()[:2])
     for steps in (335, 3335):
         repo = open_local(practice_history(Interpreter.at(given.python), lambda _: None, steps))
         ends = [repo.resolve(ref).id for ref in (practice.GOOD, practice.BAD)]
@@ -217,7 +218,7 @@ def files(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             where = ["--repo", repo, "--good", "start", "--bad", "master", "--flaky", "--out", out]
             command = [sys.executable, "-m", "kbisect", "run", *where, *python, probe]
             measure(*command, cwd=folder, status=1, KBISECT_PRIVATE_VIEW=view)
-            starts = [record.run.values["at"] for record in Journal(out).counting()]
+            starts = [record.run.values["at"] for record in Journal(out).current()]
             cells.append(f"{1000 * median(b - a for a, b in pairwise(starts)):.0f} ms")
         yield f"{count:,}", *cells
 
@@ -284,22 +285,23 @@ def environments(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     index.close()
 
 
-def joint_runs(culprits: list[int]) -> int:
+def joint_runs(culprits: list[int], seconds: float = 600) -> int:
     """How many simulated runs name the culprit of each symptom, among 146 commits."""
-    questions = [Question(Graph.chain([str(n) for n in range(147)]))] * len(culprits)
-    trials: list[list[Trial]] = [[] for _ in culprits]
+    question = Question(Graph.chain([str(n) for n in range(147)]), seconds=seconds)
+    ends = (Trial("146", "bad", seed=1), Trial("0", "good", seed=1))
+    evidence = [Evidence(ends, Signs(Hints()).prior)] * len(culprits)
     while True:
-        steps, lead = next_steps(questions, trials)
+        steps, lead = next_steps([question] * len(culprits), evidence)
         if lead is None or not isinstance(step := steps[lead], Test):
             break
         (pick,) = step.picks
-        for own, culprit in zip(trials, culprits, strict=True):
-            own.append(
-                Trial(pick.id, "bad" if int(pick.id) >= culprit else "good", pick.phase, pick.plain)
-            )
+        evidence = [
+            own.adding(Trial(pick.id, "bad" if int(pick.id) >= culprit else "good", seed=pick.seed))
+            for own, culprit in zip(evidence, culprits, strict=True)
+        ]
     if steps != [Found(str(culprit)) for culprit in culprits]:
         sys.exit(f"The search gave {steps} for {culprits}.")
-    return len(trials[0])
+    return len(evidence[0].trials)
 
 
 def several(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:

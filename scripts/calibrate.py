@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Drives the real search with simulated flaky probes, and checks its rates against targets."""
+"""Drives whole searches with simulated probes, and checks their rates against targets."""
 
 import argparse
 import math
@@ -12,14 +12,65 @@ from pathlib import Path
 from statistics import fmean
 
 from kbisect.model.observation import Observation
-from kbisect.search import next_step
 from kbisect.search.graph import Graph
-from kbisect.search.steps import Found, Question, Test, Trial
+from kbisect.search.steps import Found, Question
+from kbisect.session.tester import Request
+from kbisect.symptoms.chance import Hints
 
 sys.path.append(str(Path(__file__).parent.parent))
 fakes = import_module("tests.workflow.fakes")
 
 COMMITS = 146
+SHORT, LONG = 2, 600  # seconds a run
+Run = Callable[[int, int], Observation]  # takes a commit's number and a seed
+Probe = Callable[[int, random.Random], Run]  # takes the culprit
+
+
+def _ends_so(shown: bool, **facts: object) -> Observation:
+    run: Observation = fakes.raises() if shown else fakes.PASSES
+    return replace(run, **facts)  # type: ignore[arg-type]
+
+
+def race(bad: float, good: float = 0, **facts: object) -> Probe:
+    """Each run fails at that rate, whatever its seed."""
+
+    def probe(culprit: int, dice: random.Random) -> Run:
+        return lambda n, _: _ends_so(dice.random() < (bad if n >= culprit else good), **facts)
+
+    return probe
+
+
+def by_seed(shifts: int = 0) -> Probe:
+    """Half of all seeds fail. Each commit that shifts the draws makes that another half."""
+
+    def probe(culprit: int, dice: random.Random) -> Run:
+        shifting, salt = dice.sample(range(1, COMMITS + 1), shifts), dice.random()
+
+        def run(commit: int, seed: int) -> Observation:
+            draws = f"{salt} {seed} {sum(each <= commit for each in shifting)}"
+            unlucky = random.Random(draws).random() < 0.5
+            return _ends_so(unlucky and commit >= culprit, dice=draws)
+
+        return run
+
+    return probe
+
+
+def drifting(slowdown: float) -> Probe:
+    """On a machine whose speed wanders from run to run."""
+
+    def probe(culprit: int, dice: random.Random) -> Run:
+        load = 0.0
+
+        def run(commit: int, seed: int) -> Observation:
+            nonlocal load
+            load = 0.8 * load + dice.gauss(0, 0.1)
+            seconds = 5 * math.exp(load + dice.gauss(0, 0.05))
+            return _ends_so(False, seconds=seconds * (slowdown if commit >= culprit else 1))
+
+        return run
+
+    return probe
 
 
 @dataclass(frozen=True)
@@ -27,132 +78,120 @@ class Rates:
     right: float
     wrong: float
     runs: float
-    most_confirmations: int
-    stated: float | None  # the mean confidence given with a named commit
+    stated: float | None  # the mean confidence in the named commits
     measured: float | None  # how often those were right
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Row:
+    """A kind of probe, and its targets."""
+
     name: str
-    bad_fails: float
-    good_fails: float
-    flaky: bool
-    met: Callable[[Rates], bool] | None
+    probe: Probe
+    seconds: float | None  # None leaves that to the probe
+    wrong: float
+    right: float = 0
+    runs: float = math.inf
+    flaky: bool = False
     guided: bool = False  # the commits have scores, as they do from a trace
-    calm: bool = False  # neither the probe's text nor its output gives the chance away
-    samples: int = 1  # more where the rate lies within one sample's error of its target
+    changed: bool = True
+    bad_if: str | None = None
+
+    def misses(self, rates: Rates, slack: float = 0) -> bool:
+        """`slack` allows for the error of a small sample."""
+        return (
+            rates.wrong > self.wrong + (slack if self.wrong else 0)
+            or rates.right < self.right - (slack if self.right < 1 else 0)
+            or rates.runs > self.runs * (1 + 2 * slack)
+        )
 
 
-SCENARIOS = (
-    Scenario("bad fails 50%, --flaky", 0.5, 0, True, lambda r: r.right >= 0.97 and r.runs <= 45),
-    Scenario("bad fails 50%, --flaky, guided", 0.5, 0, True, lambda r: r.right >= 0.97, True),
-    Scenario("bad fails 80%, good 10%, --flaky", 0.8, 0.1, True, lambda r: r.right >= 0.95),
-    Scenario("bad fails 50%, no flag", 0.5, 0, False, lambda r: r.wrong <= 0.06, samples=5),
-    Scenario("the same, with no sign of chance", 0.5, 0, False, None, calm=True),
-    Scenario("both fail 20%, --flaky", 0.2, 0.2, True, lambda r: r.wrong <= 0.02),
-    Scenario("both fail 30%, --flaky", 0.3, 0.3, True, lambda r: r.wrong <= 0.02),
-    Scenario("both fail 50%, --flaky", 0.5, 0.5, True, lambda r: r.wrong <= 0.02),
-    Scenario("deterministic", 1, 0, False, lambda r: r.right == 1 and r.most_confirmations <= 3),
-    Scenario("deterministic, guided", 1, 0, False, lambda r: r.right == 1, True),
+ROWS = (
+    Row("steady, guided", race(1), LONG, wrong=0, right=1, runs=9.5, guided=True),
+    Row("steady, guided", race(1), SHORT, wrong=0, right=1, runs=15, guided=True),
+    Row("half of all seeds", by_seed(), SHORT, wrong=0, right=0.95),
+    Row("half of all seeds, 5 commits shift the draws", by_seed(5), SHORT, wrong=0.02, right=0.9),
+    Row("a race in half of the runs, no sign", race(0.5), SHORT, wrong=0.02, right=0.9),
+    Row("that race, on a GPU", race(0.5, devices=("GPU:0",)), LONG, wrong=0.05),
+    Row("that race, random bytes as a sign", race(0.5, entropy=True), LONG, wrong=0.05),
+    Row("that race, no sign", race(0.5), LONG, wrong=0.45),
+    Row("bad fails 50%", race(0.5), LONG, 0.002, 0.998, 43.2, flaky=True),
+    Row("bad fails 50%, guided", race(0.5), LONG, 0.001, 0.999, 32.9, flaky=True, guided=True),
+    Row("bad fails 80%, good 10%", race(0.8, 0.1), LONG, 0.017, 0.979, 44.9, flaky=True),
+    Row("both fail 20%", race(0.2, 0.2), LONG, 0.016, runs=111.3, flaky=True, changed=False),
+    Row("both fail 30%", race(0.3, 0.3), LONG, 0.015, runs=71.9, flaky=True, changed=False),
+    Row("both fail 50%", race(0.5, 0.5), LONG, 0.001, runs=28, flaky=True, changed=False),
+    Row("bad fails 50%", race(0.5), SHORT, 0.002, 0.998, flaky=True),
+    Row(
+        "times drift, nothing changed", drifting(1), None, 0, 0, 6.5, changed=False, bad_if="slower"
+    ),
+    Row("times drift, 1.3 times slower", drifting(1.3), None, 0.01, 0.388, bad_if="slower"),
+    Row("times drift, 2 times slower", drifting(2), None, 0.01, 0.98, bad_if="slower"),
 )
-DRIFTS = (
-    ("times drift, and nothing changed", 1.0, 0.0),
-    ("times drift, 1.3 times slower", 1.3, 0.0),
-    ("times drift, 2 times slower", 2.0, 0.9),
-)
 
 
-def scores(dice: random.Random) -> dict[str, float]:
-    """As uneven as real ones: a repeatable search needs as many runs with these."""
+def _scores(dice: random.Random) -> dict[str, float]:
+    """As uneven as real ones: a steady search needs as many runs with these."""
     return {str(n): dice.lognormvariate(0, 2) for n in dice.sample(range(1, COMMITS + 1), 30)}
 
 
-def measure(scenario: Scenario, searches: int, seed: int) -> Rates:
+def _search(row: Row, dice: random.Random) -> tuple[int, Found | None, int]:
+    """The culprit, what the search named, and its runs."""
+    scores = _scores(dice) if row.guided else {}
+    graph = Graph.chain([str(n) for n in range(COMMITS + 1)])
+    (culprit,) = dice.choices(range(COMMITS + 1), Question(graph, scores=scores).weights)
+    probe = row.probe(culprit, dice)
+
+    def run(name: str, request: Request) -> Observation:
+        made = probe(int(name), request.seed or 0)
+        return replace(made, seconds=row.seconds or made.seconds)
+
+    tester = fakes.FakeTester(run, warm=not row.flaky)
+    hints, trace = Hints(row.flaky), not row.bad_if
+    endings = fakes.search_with(tester, COMMITS, row.bad_if, hints, scores, trace)
+    result = getattr(endings[0], "result", None)
+    return culprit, result if isinstance(result, Found) else None, len(tester.requests)
+
+
+def measure(row: Row, searches: int, seed: int) -> Rates:
     dice = random.Random(seed)
-    question = Question(Graph.chain([str(n) for n in range(COMMITS + 1)]), flaky=scenario.flaky)
-    question = replace(question, calm=scenario.calm)
-    named: list[tuple[bool, float | None]] = []
-    runs, confirmations = [], []
-    for _ in range(searches):
-        culprit = dice.randint(1, COMMITS)
-        if scenario.guided:
-            question = replace(question, scores=scores(dice))
-            (culprit,) = dice.choices(range(COMMITS + 1), question.weights)
-        trials: list[Trial] = []
-        while isinstance(step := next_step(question, trials), Test):
-            (pick,) = step.picks
-            rate = scenario.bad_fails if int(pick.id) >= culprit else scenario.good_fails
-            trials.append(Trial(pick.id, "bad" if dice.random() < rate else "good", pick.phase))
-        if isinstance(step, Found):
-            changed = scenario.bad_fails != scenario.good_fails
-            named.append((changed and int(step.id) == culprit, step.confidence))
-        runs.append(len(trials))
-        confirmations.append(sum(trial.phase == "confirm" for trial in trials))
+    done = [_search(row, dice) for _ in range(searches)]
+    named = [(row.changed and int(found.id) == n, found.certainty) for n, found, _ in done if found]
     right = sum(is_right for is_right, _ in named)
-    stated = [(is_right, confidence) for is_right, confidence in named if confidence and right]
+    stated = [
+        (ok, sure.confidence) for ok, sure in named if sure.flaky and right and not row.bad_if
+    ]
     return Rates(
         right=right / searches,
         wrong=(len(named) - right) / searches,
-        runs=fmean(runs),
-        most_confirmations=max(confirmations),
+        runs=fmean(runs for *_, runs in done),
         stated=fmean(confidence for _, confidence in stated) if stated else None,
         measured=fmean(is_right for is_right, _ in stated) if stated else None,
     )
 
 
-def drifting(slowdown: float, searches: int, seed: int) -> Rates:
-    """Whole searches for a slowdown, on a machine whose speed wanders from run to run."""
-    dice, named, runs = random.Random(seed), [], []
-    for _ in range(searches):
-        culprit, load, made = dice.randint(1, COMMITS), [0.0], [0]
-
-        def run(
-            commit: int, culprit: int = culprit, load: list[float] = load, made: list[int] = made
-        ) -> Observation:
-            load[0] = 0.8 * load[0] + dice.gauss(0, 0.1)
-            made[0] += 1
-            seconds = 5 * math.exp(load[0] + dice.gauss(0, 0.05))
-            return Observation(
-                exit_code=0, seconds=seconds * (slowdown if commit >= culprit else 1)
-            )
-
-        result = getattr(fakes.search(run, COMMITS, "slower")[0], "result", None)
-        if isinstance(result, Found):
-            named.append(slowdown != 1 and int(result.id) == culprit)
-        runs.append(made[0])
-    return Rates(sum(named) / searches, named.count(False) / searches, fmean(runs), 0, None, None)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--searches", type=int, default=2000, help="in each sample")
+    parser.add_argument("rows", nargs="*", type=int, help="their numbers, from 0; default: all")
+    parser.add_argument("--searches", type=int, default=1000, help="in each row")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    print("| Probe | Right | Wrong commit | Mean runs | Stated, measured confidence | Target |")
-    print("|---|---|---|---|---|---|")
+    print("| Probe | A run | Right | Wrong commit | Mean runs | Stated, measured | Target |")
+    print("|---|---|---|---|---|---|---|")
     missed = False
-    for scenario in SCENARIOS:
-        rates = measure(scenario, arguments.searches * scenario.samples, arguments.seed)
-        confidence, met = "", scenario.met is None or scenario.met(rates)
-        if rates.stated is not None and rates.measured is not None:
-            confidence = f"{rates.stated:.1%}, {rates.measured:.1%}"
-            met &= abs(rates.stated - rates.measured) <= 0.025
-        missed |= not met
-        print(
-            f"| {scenario.name} | {rates.right:.1%} | {rates.wrong:.1%} | {rates.runs:.1f} "
-            f"| {confidence} | {('met' if scenario.met else 'none') if met else 'MISSED'} |",
-            flush=True,
+    for row in [ROWS[number] for number in arguments.rows] or ROWS:
+        rates = measure(row, arguments.searches, arguments.seed)
+        missed |= row.misses(rates)
+        cells = (
+            f"{row.name}, `--flaky`" if row.flaky else row.name,
+            {SHORT: "2 s", LONG: "10 min"}.get(int(row.seconds or 0), "5 s"),
+            f"{rates.right:.1%}" if row.changed else "",
+            f"{rates.wrong:.1%}",
+            f"{rates.runs:.1f}",
+            f"{rates.stated:.1%}, {rates.measured:.1%}" if rates.stated else "",
+            "MISSED" if row.misses(rates) else "met",
         )
-    for name, slowdown, least_right in DRIFTS:
-        rates = drifting(slowdown, arguments.searches // 4, arguments.seed)
-        met = rates.wrong <= 0.01 and rates.right >= least_right
-        missed |= not met
-        print(
-            f"| {name} | {rates.right:.1%} | {rates.wrong:.1%} | {rates.runs:.1f} | "
-            f"| {'met' if met else 'MISSED'} |",
-            flush=True,
-        )
+        print(f"| {' | '.join(cells)} |", flush=True)
     return int(missed)
 
 

@@ -54,7 +54,7 @@ def start() -> None:
     atexit.register(lambda: channel.send("leaving"))
     _watch_warnings()
     printing.watch()
-    seeding.seed_all(job["seed"], importer)
+    report_draws = seeding.seed_all(job["seed"], importer)
     seeding.watch_entropy(job["site"])
     suites.only[:] = job["only"]
     importer.after("unittest.result", suites.watch_unittest)
@@ -65,7 +65,9 @@ def start() -> None:
     if job["cpus"]:
         devices.simulate(job["cpus"], importer)
     wake = tracing.start(job["site"]) if job["trace"] else lambda: None
-    training.watch(importer, wake, read_values=job["values"], force_eager=job["eager"])
+    training.watch(
+        importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
+    )
     time_imports()
 
 

@@ -43,10 +43,11 @@ def watch_entropy(site: str) -> None:
     os.urandom = random._urandom = reporting  # type: ignore[attr-defined]
 
 
-def seed_all(seed: int, importer: Importer) -> None:
+def seed_all(seed: int, importer: Importer) -> Callable[[], None]:
+    """Returns a function that reports what has been drawn, for a run that may be stopped."""
     # Or the workers that a script starts would all draw the same numbers.
     if os.environ.get(SEEDED):
-        return
+        return lambda: None
     os.environ[SEEDED] = "1"
     entropy = random.Random(seed)
     states: list[tuple[Callable[[], object], str]] = []
@@ -80,7 +81,7 @@ def seed_all(seed: int, importer: Importer) -> None:
         "tensorflow": lambda tf: tf.random.set_seed(seed),
     }.items():
         importer.after(name, _quietly(action))
-    atexit.register(_quietly(report))
+    return atexit.register(_quietly(report))
 
 
 def _quietly(action: Callable[..., None]) -> Callable[..., None]:

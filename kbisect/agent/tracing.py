@@ -74,6 +74,7 @@ def _start_tracer(report: Callable[[CodeType], None]) -> Callable[[], None]:
             patience -= 1
         else:
             sys.settrace(None)
+            channel.send("fact", tracer_slept=True)
 
     def wake() -> None:
         nonlocal patience

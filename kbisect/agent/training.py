@@ -29,9 +29,13 @@ _TRAINERS = {
 
 
 def watch(
-    importer: Importer, wake: Callable[[], None], read_values: bool, force_eager: bool
+    importer: Importer,
+    wake: Callable[[], None],
+    report_draws: Callable[[], None],
+    read_values: bool,
+    force_eager: bool,
 ) -> None:
-    watcher = _Watcher(wake, read_values)
+    watcher = _Watcher(wake, report_draws, read_values)
     for module in _CALLBACK_MODULES:
         importer.after(module, watcher.attach)
     for module, name in _TRAINERS.items() if force_eager else ():
@@ -41,8 +45,10 @@ def watch(
 class _Watcher:
     """Hears every call of Keras's callbacks, and sends the logs on."""
 
-    def __init__(self, wake: Callable[[], None], read_values: bool) -> None:
-        self._wake, self._read_values = wake, read_values
+    def __init__(
+        self, wake: Callable[[], None], report_draws: Callable[[], None], read_values: bool
+    ) -> None:
+        self._wake, self._report_draws, self._read_values = wake, report_draws, read_values
         self._attached = self._fitting = False
         self._done = 0
 
@@ -58,6 +64,7 @@ class _Watcher:
     def on_train_begin(self, _: Any, logs: Any = None) -> None:
         self._fitting = True
         self._wake()
+        self._report_draws()
         devices.report()
 
     def on_epoch_begin(self, _: Any, epoch: int, logs: Any = None) -> None:

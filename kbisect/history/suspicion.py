@@ -22,6 +22,7 @@ class Trace:
 
     files: dict[str, dict[str, int]]
     imported: frozenset[str] = frozenset()
+    is_whole: bool = False  # the tracer missed nothing
 
     @classmethod
     def of(cls, good: Observation, bad: Observation) -> "Trace":
@@ -35,7 +36,9 @@ class Trace:
             score = _RAN + _ONE_END_ONLY * (entry not in ran[0] or entry not in ran[1])
             score += _IN_TRACEBACK * ((path, function.rpartition(".")[2]) in raised)
             files[path][function] = score
-        return cls(dict(files), frozenset(entry.rpartition(":")[0] for entry in modules))
+        imported = frozenset(entry.rpartition(":")[0] for entry in modules)
+        is_whole = all(run.executed and not run.tracer_slept for run in (good, bad))
+        return cls(dict(files), imported, is_whole)
 
     def score(self, path: str, functions: Iterable[str]) -> int:
         """A sum, since each changed function that ran is one more chance of being the cause."""

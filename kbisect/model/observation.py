@@ -9,6 +9,7 @@ Judgement = Literal["good", "bad", "skip"]
 Phase = Literal["end", "search", "confirm", "explain"]
 SKIP_STATUS = 125
 FIRST_SEED = 1
+NEW_SEED = -1  # asks for one that no run has had
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Observation:
     made_eager: bool = False  # whether a request for eager execution took effect
     hardware: str = ""
     executed: tuple[str, ...] = ()  # "file:function"
+    tracer_slept: bool = False  # so `executed` may lack some
     modules: tuple[str, ...] = ()  # the packages that it imported or tried to, in a mix
     warm: bool = False
     traced: bool = False

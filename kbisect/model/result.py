@@ -145,6 +145,7 @@ class Story:
     symptom: str = ""
     evidence: str = ""
     certainty: str = ""
+    more_runs: str = ""  # the command that follows `certainty`
     learned: str = ""
     notes: list[str] = field(default_factory=list)
     ends: list[str] = field(default_factory=list)  # the old and the new end of the range

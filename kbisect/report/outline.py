@@ -70,10 +70,14 @@ def answer(findings: Findings) -> Iterator[Block]:
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)
         yield Code("\n".join(story.suspects + [f"and {more:,} more"] * (more > 0)))
+    if story.certainty:
+        yield Prose(story.certainty)
+    if story.more_runs:
+        yield Code(story.more_runs, "sh")
     for indented, group in groupby(story.advice.splitlines(), lambda line: line[:2] == "  "):
         lines = list(group)
         yield from [Code("\n".join(line[2:] for line in lines))] if indented else map(Prose, lines)
-    yield from map(Prose, filter(None, [story.certainty, *story.notes, story.next_step]))
+    yield from map(Prose, filter(None, [*story.notes, story.next_step]))
     if story.install:
         yield Code(story.install, "sh")
 

@@ -60,8 +60,8 @@ class Probe:
         return frozenset(found)
 
     @cached_property
-    def is_calm(self) -> bool:
-        return not self.shell and not sources.leaves_to_chance("\n".join(self.sources.values()))
+    def leaves_to_chance(self) -> bool:
+        return self.shell or sources.leaves_to_chance("\n".join(self.sources.values()))
 
     @cached_property
     def needs_colab(self) -> bool:

@@ -3,28 +3,29 @@
 import math
 from collections.abc import Sequence
 
-from kbisect.search import next_step
 from kbisect.search.nodes import holds
-from kbisect.search.steps import Pick, Question, Step, Test, Trial
+from kbisect.search.planning import next_step
+from kbisect.search.steps import Evidence, Pick, Question, Step, Test
 
 
 def next_steps(
     questions: Sequence[Question],
-    trials: Sequence[Sequence[Trial]],
+    evidence: Sequence[Evidence],
     running: Sequence[Pick] = (),
     slots: int = 1,
+    ahead: int = 0,
 ) -> tuple[list[Step], int | None]:
     """Each search's step, and which of them to follow. None once all have settled.
 
     Searches whose verdicts have always agreed are one, until a run tells them apart.
     """
-    keys = [(id(question), tuple(own)) for question, own in zip(questions, trials, strict=True)]
+    keys = list(zip(questions, evidence, strict=True))
     groups: dict[object, tuple[int, Step]] = {}
-    for index, (key, question) in enumerate(zip(keys, questions, strict=True)):
-        if key not in groups:
+    for index, (question, own) in enumerate(keys):
+        if (question, own) not in groups:
             within = [pick for pick in running if pick.id in question.graph]
             free = slots - len(running) + len(within)
-            groups[key] = index, next_step(question, trials[index], within, free)
+            groups[question, own] = index, next_step(question, own, within, free, ahead)
     going = {index: step for index, step in groups.values() if isinstance(step, Test)}
 
     def gain(index: int) -> float:

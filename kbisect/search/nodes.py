@@ -3,7 +3,8 @@
 `a | b` is their union, `a & b` what they share, and 0 the empty set.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 
 Nodes = int
 
@@ -24,9 +25,10 @@ def without(nodes: Nodes, others: Nodes) -> Nodes:
     return nodes & ~others
 
 
-def members(nodes: Nodes) -> Iterator[int]:
+@lru_cache(maxsize=256)
+def members(nodes: Nodes) -> tuple[int, ...]:
     """Oldest first."""
-    return (index for index, bit in enumerate(reversed(f"{nodes:b}")) if bit == "1")
+    return tuple([index for index, bit in enumerate(reversed(f"{nodes:b}")) if bit == "1"])
 
 
 def size(nodes: Nodes) -> int:

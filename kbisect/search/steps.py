@@ -1,34 +1,28 @@
 """What goes into the search and what comes out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from kbisect.model.observation import Judgement, Phase
 from kbisect.model.result import Reason
 from kbisect.search.graph import Graph
-from kbisect.search.nodes import (
-    members,
-)
+from kbisect.search.nodes import members
 
 # This share of the weight is spread evenly, which bounds the cost of a misleading trace.
 EVEN_SHARE = 0.15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
-    """Where in this graph did the verdict change?"""
+    """Where in this graph did the verdict change, and what does a run cost?"""
 
     graph: Graph
     broke: bool = True  # False looks for a fix
     scores: Mapping[str, float] = field(default_factory=dict)
-    flaky: bool = False
-    wary: bool = False  # runs have disagreed before, so confirm twice as often
-    calm: bool = False  # nothing speaks of chance, so one plain run on each side is enough
-    plain_from: float = 1.0  # if calm, a pick that is so likely to be in the last pair runs plain
-    provisional: bool = False  # a later search builds on the answer, and confirms its own
-    least_runs: int = 0  # of the culprit and of each parent, where chance must be ruled out
+    seconds: float = 0.0  # of one run
+    saving: float = 0.0  # the share of a plain run that shortcuts save
 
     @cached_property
     def weights(self) -> list[float]:
@@ -46,6 +40,22 @@ class Question:
     def new_verdict(self) -> Judgement:
         return "bad" if self.broke else "good"
 
+    @property
+    def old_verdict(self) -> Judgement:
+        return "good" if self.broke else "bad"
+
+
+@dataclass(frozen=True)
+class Prior:
+    """How likely it is, whatever the verdicts, that a bad commit passes some of its runs."""
+
+    race: float  # by chance that no seed fixes
+    seeded: float  # under some seeds
+
+    @property
+    def chance(self) -> float:
+        return self.race + self.seeded
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -53,10 +63,21 @@ class Trial:
 
     id: str
     verdict: Judgement
-    phase: Phase = "search"
     plain: bool = True
+    seed: int | None = None  # None is a seed that no other run has
     reason: str = ""  # of a skip
     guess: bool = False  # the run was stopped once its first steps were like those of an end
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the runs so far say about one symptom."""
+
+    trials: tuple[Trial, ...]
+    prior: Prior
+
+    def adding(self, trial: Trial) -> "Evidence":
+        return replace(self, trials=(*self.trials, trial))
 
 
 @dataclass(frozen=True)
@@ -66,6 +87,7 @@ class Pick:
     id: str
     phase: Phase = "search"
     plain: bool = False  # must take no shortcut
+    seed: int | None = None  # None asks for a new one
 
 
 @dataclass(frozen=True)
@@ -75,9 +97,24 @@ class Test:
     picks: tuple[Pick, ...]
     suspects: tuple[str, ...]
     runs_left: int
-    moot: tuple[Pick, ...] = ()  # running, but unable to change the outcome
-    noisy: bool = False
-    ahead: tuple[Pick, ...] = ()  # very likely to be needed next, for a core that is idle
+    moot: tuple[Pick, ...] = ()  # running, but unlikely to change the outcome
+    ahead: tuple[Pick, ...] = ()  # likeliest to be needed next, for a core that is idle
+    flaky: bool = False  # the verdicts are best explained by chance
+
+
+@dataclass(frozen=True)
+class Certainty:
+    """What the belief held when the search stopped."""
+
+    confidence: float = 1.0  # in the answer
+    chance: float = 0.0  # that a bad commit passes some of its runs
+    rate: float = 0.5  # at which it then shows the symptom
+    seed: int | None = None  # one under which it showed
+    misled: bool = False  # runs with shortcuts were set aside
+
+    @property
+    def flaky(self) -> bool:
+        return self.chance > 0.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +122,7 @@ class Found:
     """The change came with this commit."""
 
     id: str
-    confidence: float | None = None
+    certainty: Certainty = field(default=Certainty(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -94,22 +131,15 @@ class Range:
 
     ids: tuple[str, ...]
     reason: Literal[Reason.SKIPPED, Reason.RUN_LIMIT]
-    confidence: float | None = None
+    certainty: Certainty = field(default=Certainty(), compare=False)
 
 
 @dataclass(frozen=True)
 class NoChange:
     """The ends turned out to behave alike."""
 
-    confidence: float | None = None
-
-
-@dataclass(frozen=True)
-class Contradiction:
-    """A run with shortcuts disagrees with another run of the same files."""
-
-    id: str
+    certainty: Certainty = field(default=Certainty(), compare=False)
 
 
 Settled = Found | Range | NoChange
-Step = Test | Settled | Contradiction
+Step = Test | Settled

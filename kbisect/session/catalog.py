@@ -12,6 +12,7 @@ from kbisect.builds.cache import Cache
 from kbisect.builds.releases import Releases, release
 from kbisect.history import cloning, refs
 from kbisect.history.repository import Repository, Span
+from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import Target
@@ -45,6 +46,9 @@ class Catalog(Targets, Protocol):
     def precedes(self, one: Target, other: Target) -> bool: ...
     def span(self, old: str, new: str) -> Span: ...
     def releases_before(self, target: Target) -> list[Version]: ...
+
+    def scores(self, span: Span, trace: Trace) -> dict[str, float]:
+        """How suspect each version is, by the code that ran."""
 
     def merge_base(self, one: Target, other: Target) -> Target:
         """Refuses targets that share no history, or lie too far apart."""
@@ -108,6 +112,9 @@ class Commits:
     def span(self, old: str, new: str) -> Span:
         return self.repository.span(old, new)
 
+    def scores(self, span: Span, trace: Trace) -> dict[str, float]:
+        return score_commits(self.repository, span, trace)
+
     def releases_before(self, target: Target) -> list[Version]:
         tags = self.repository.releases
         own = refs.as_version(target.label)
@@ -136,6 +143,9 @@ class Published(Releases):
 
     def has(self, target: Target) -> bool:
         return True
+
+    def scores(self, span: Span, trace: Trace) -> dict[str, float]:
+        return {}
 
     def releases_before(self, target: Target) -> list[Version]:
         own = Version(target.id)

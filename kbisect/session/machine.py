@@ -24,6 +24,7 @@ from kbisect.runner.probe import Probe
 from kbisect.runner.protection import Protection
 from kbisect.session.tester import Request
 from kbisect.symptoms.base import BadIf
+from kbisect.symptoms.chance import Hints
 
 _GPU_IN_USE = 0.3
 
@@ -35,6 +36,13 @@ class Machine:
     probe: Probe
     python: Interpreter
     gpus: list[hardware.Gpu]
+
+    @property
+    def has_accelerator(self) -> bool:
+        return bool(self.gpus or fitting.other_accelerator(self.python))
+
+    def hints(self, options: Options) -> Hints:
+        return Hints(options.flaky, possible=self.has_accelerator or self.probe.leaves_to_chance)
 
 
 def interpreter(
@@ -132,8 +140,7 @@ def _may_use_idle_core(options: Options, bad_if: BadIf, here: Machine) -> bool:
     by_the_clock = bad_if.timed or bad_if.needs_timeout or options.timeout
     if by_the_clock or options.jobs or options.ask or options.flaky or options.good_env:
         return False
-    on_cpu = not (here.gpus or fitting.other_accelerator(here.python))
-    return on_cpu and hardware.cores() > 1 and here.probe.is_calm
+    return hardware.cores() > 1 and not here.hints(options).possible
 
 
 def _may_start_warm(options: Options, python: Interpreter) -> bool:

@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from itertools import count
 from typing import Literal
 
 from kbisect.agent.client import Reins
 from kbisect.model.errors import EnvironmentProblem, OutOfTime
 from kbisect.model.events import Emit, Ran
-from kbisect.model.observation import FIRST_SEED, Judgement, Observation
+from kbisect.model.observation import Judgement, Observation
 from kbisect.model.target import Build, Target
 from kbisect.runner.hardware import free_memory
 from kbisect.session.attempts import ATTEMPTS, Attempts
-from kbisect.session.tester import Request, typical_seconds
+from kbisect.session.tester import Request, Seeds, typical_seconds
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import failures
 
@@ -27,6 +26,8 @@ _ROOM_FOR_TWO, _LEAST_MEMORY = 4e9, 2e9  # the former until a run has shown what
 
 class Scheduler:
     """The `Pool` of a real search. `deadline` is on the monotonic clock."""
+
+    ahead = 2  # the next commit after either verdict
 
     def __init__(
         self,
@@ -42,10 +43,7 @@ class Scheduler:
         self._workers = ThreadPoolExecutor(max_workers=4 * self.slots + 4)
         self._builders = ThreadPoolExecutor(max_workers=1)
         self._building: list[Future[Build]] = []
-        self._seeds = count(
-            1
-            + max((r.run.seed or FIRST_SEED for r in journal.records.values()), default=FIRST_SEED)
-        )
+        self._seeds = Seeds(journal.records.values())
         self._unjudged: Counter[str] = Counter()
 
     @property
@@ -57,7 +55,7 @@ class Scheduler:
         return [request for request, _ in self._running.values()]
 
     def records(self) -> list[Record]:
-        return self._journal.counting()
+        return self._journal.current()
 
     def observe(
         self, requests: Sequence[Request], likely_next: Sequence[Request] = ()
@@ -98,7 +96,7 @@ class Scheduler:
                 raise OutOfTime
             if request.timed:
                 wait(self._building)
-            cancel, seeded = Reins(), replace(request, seed=request.seed or self._seed(request))
+            cancel, seeded = Reins(), replace(request, seed=self._seeds.next_for(request, self))
             self._running[self._workers.submit(self._record, seeded, cancel)] = (request, cancel)
 
     def wait(self, likely_next: Sequence[Target] = ()) -> None:
@@ -114,13 +112,6 @@ class Scheduler:
     def _has_spare(self) -> bool:
         needed = max((3 * record.run.memory for record in self.records()), default=_ROOM_FOR_TWO)
         return self._attempts.runner.has_spare and free_memory() > needed + _LEAST_MEMORY
-
-    def _seed(self, request: Request) -> int:
-        """First runs share a seed, so that they compare. A repeat throws the dice anew."""
-        tested = {r.target.key for r in self.records()} | {r.target.key for r in self.running}
-        if request.plain or request.target.key in tested:
-            return next(self._seeds)
-        return FIRST_SEED
 
     def _match(self, requests: Sequence[Request]) -> tuple[list[Record], list[Request]]:
         """The stored runs that meet these requests, one each, and the requests that are left."""
@@ -179,8 +170,6 @@ class Scheduler:
             self._announce(request, self._journal.records[record.number])
 
     def _record(self, request: Request, cancel: Reins) -> Record:
-        if self._journal.wary:
-            request = replace(request, plain=True, trace=False, exactly=False)
         run, log = self._attempts.run(request, cancel)
         record = Record(0, request.target, request.phase, run, request.condition.name)
         return self._journal.add(record, log)

@@ -1,13 +1,13 @@
 """How the phases ask for runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Protocol
 
 from kbisect.agent.following import Fork
-from kbisect.model.observation import Judgement, Limits, Observation, Phase, Verdict
+from kbisect.model.observation import FIRST_SEED, NEW_SEED, Limits, Observation, Phase
 from kbisect.model.target import Target
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
@@ -32,12 +32,11 @@ class Request:
     limits: Limits
     plain: bool = False  # in a new interpreter, and untraced
     trace: bool = False
-    exactly: bool = False  # a stored run will do only if it is traced or untraced as this asks
     timed: bool = False  # plain, and with the machine to itself
     same_length: bool = False  # a run that trained further will not do
     values: bool = False  # its logged values and its lines are needed
     supply: bool = False  # add a module that Keras imports without declaring it
-    seed: int | None = None  # by default, each run of a target has another
+    seed: int | None = None  # for a new run; by default the first seed, or a new one for a repeat
     condition: Condition = Condition()
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
     forks: tuple[Fork, ...] = field(default=(), compare=False)  # by which a shortcut may guess
@@ -57,11 +56,24 @@ class Request:
             run.plain >= (self.plain or self.timed)
             and run.timed >= self.timed
             and run.as_long_as(self.limits) >= self.same_length
-            and (not self.exactly or run.traced == self.trace)
             and (run.has_values and run.lines is not None) >= self.values
             and run.covers(self.limits)
             and (self.symptom is None or self.symptom.judge(run) is not None)
         )
+
+
+class Seeds:
+    """Gives each new run its seed. First runs share one, so that they compare."""
+
+    def __init__(self, stored: Iterable[Record] = ()) -> None:
+        self._last = max([FIRST_SEED, *(record.run.seed or 0 for record in stored)])
+
+    def next_for(self, request: Request, pool: "Pool") -> int:
+        made = [r.target.key for r in pool.records()] + [r.target.key for r in pool.running]
+        if request.seed == NEW_SEED or (not request.seed and request.target.key in made):
+            self._last += 1
+            return self._last
+        return request.seed or FIRST_SEED
 
 
 class Tester(Protocol):
@@ -78,6 +90,10 @@ class Pool(Tester, Protocol):
 
     @property
     def slots(self) -> int: ...
+
+    @property
+    def ahead(self) -> int:
+        """How many runs beyond its slots it wants to know of, to build or to start them early."""
 
     @property
     def running(self) -> list[Request]: ...
@@ -105,17 +121,6 @@ class SetUp(Protocol):
 
     def hand_out(self, outputs: Path) -> None:
         """Every later run gets these files."""
-
-
-def verdict_on(run: Observation, symptom: Symptom) -> Verdict:
-    """For a run that was requested with this symptom, which can therefore judge it."""
-    return symptom.judge(run) or Verdict("skip")
-
-
-def verdicts(targets: Sequence[Target], symptom: Symptom, tester: Tester) -> list[Judgement]:
-    """One run of each of these further ends."""
-    runs = tester.observe([Request.judged(target, "end", symptom) for target in targets])
-    return [verdict_on(run, symptom).value for run in runs]
 
 
 def typical_seconds(records: Sequence[Record]) -> float:

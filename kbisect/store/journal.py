@@ -55,7 +55,6 @@ class Journal:
         self.fingerprint: Fingerprint = {}
         self.options: Options | None = None
         self.pins: dict[str, Target] = {}
-        self.wary = False  # shortcuts have misled, so only plain runs count
         self.records: dict[int, Record] = {}
         self.setup_inputs: dict[str, str] = {}
         self.outdated: set[int] = set()  # runs whose inputs are not today's
@@ -93,8 +92,6 @@ class Journal:
             for record in [self.records[number] for number in entry["numbers"]]:
                 run = replace(record.run, inputs={name: now[name] for name in record.run.inputs})
                 self.records[record.number] = replace(record, run=run)
-        elif "wary" in entry or "cold" in entry:  # the latter is format 1's word
-            self.wary = True
 
     def _append(self, **entry: Any) -> None:
         line = json.dumps(entry).encode()
@@ -127,9 +124,6 @@ class Journal:
     def answer(self, record: Record, answer: Judgement | None) -> None:
         self._append(answer=answer, number=record.number)
 
-    def distrust_shortcuts(self) -> None:
-        self._append(wary=True)
-
     def note_setup(self, inputs: dict[str, str]) -> None:
         self._append(setup_inputs=inputs)
 
@@ -155,9 +149,6 @@ class Journal:
         self._append(moved=now, numbers=[record.number for record in fitting], setup=setup)
 
     def current(self) -> list[Record]:
-        """The runs of today's inputs, with those that were discarded as shortcuts."""
+        """The runs of today's inputs."""
         with self._lock:
             return [r for r in self.records.values() if r.number not in self.outdated]
-
-    def counting(self) -> list[Record]:
-        return [record for record in self.current() if record.run.plain or not self.wary]

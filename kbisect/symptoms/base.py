@@ -25,7 +25,12 @@ class Symptom:
     tolerated: tuple[Observation, ...] = ()  # failures of the ends that are beside the point
     timed: bool = False  # its runs need the machine to themselves
     test: str = ""  # the one test that it is about
-    by_chance: bool = False  # another throw of the script's dice might give another verdict
+    effort: ClassVar[float] = 0  # what judging one run costs a person, in seconds
+
+    @property
+    def unsteady(self) -> bool:
+        """Whether it is a matter of timing or of noise by its nature."""
+        return False
 
     def can_judge(self, run: Observation) -> bool:
         """Whether the run was made in a way that could have shown it."""
@@ -38,10 +43,6 @@ class Symptom:
     def unlike_good(self, good: Observation, run: Observation) -> "BadIf | None":
         """What to look for next, if a run that was judged good is still not like the good end."""
         return None
-
-    def unsure(self, run: Observation) -> bool:
-        """Whether its verdict is a close call, which further runs of that commit must decide."""
-        return False
 
     def blind(self, run: Observation) -> str | None:
         """Why a run without the symptom does not show its absence either."""

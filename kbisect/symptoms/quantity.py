@@ -138,7 +138,7 @@ class Number(Symptom):
         )
 
     @property
-    def noisy(self) -> bool:
+    def unsteady(self) -> bool:
         return self.timed or any(len(set(map(str, each))) > 1 for each in (self.goods, self.bads))
 
     def can_judge(self, run: Observation) -> bool:
@@ -164,14 +164,10 @@ class Number(Symptom):
         expected = math.isfinite(value) or not math.isfinite(sum(self.goods + self.bads))
         return None if expected else self.quantity.show(value)
 
-    def unsure(self, run: Observation) -> bool:
-        value = self.quantity.read(run)
-        return self.noisy and value is not None and 1 / 3 < self.position(value) < 2 / 3
-
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
         value = self.quantity.read(run)
         usual = value is None or min(self.goods) <= value <= max(self.goods)
-        least = 1 / 4 if self.noisy else 1 / 100
+        least = 1 / 4 if self.unsteady else 1 / 100
         return None if usual or abs(self.position(value or 0)) < least else self.quantity
 
     def position(self, value: float) -> float:

@@ -8,7 +8,7 @@ from kbisect.model.observation import Observation
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph
-from kbisect.search.steps import Settled
+from kbisect.search.steps import Certainty, Settled
 from kbisect.symptoms.base import Symptom
 
 
@@ -20,6 +20,11 @@ class Ends:
     bad: Target
     good_run: Observation
     bad_run: Observation
+
+    @property
+    def seconds(self) -> float:
+        """What a run takes."""
+        return (self.good_run.seconds + self.bad_run.seconds) / 2
 
 
 @dataclass(frozen=True)
@@ -87,14 +92,6 @@ class Unfinished:
 
 
 @dataclass(frozen=True)
-class Blurred:
-    """The search led to this commit, but runs of it and its parent cannot be told apart."""
-
-    id: str
-    measured: str
-
-
-@dataclass(frozen=True)
 class Searched:
     """The route was searched, to its end or until the budget ran out."""
 
@@ -104,8 +101,12 @@ class Searched:
     graph: Graph
     trace: Trace
     learned: str  # how many commits there were, and how many of them stood out
-    result: Settled | Unfinished | Blurred
+    result: Settled | Unfinished
     earlier: bool = False  # it explains why another culprit's neighbour is not like the good end
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty() if isinstance(self.result, Unfinished) else self.result.certainty
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,6 @@ class Paused:
 
     ends: Ends | None = None
     symptom: Symptom | None = None
-
-
-@dataclass(frozen=True)
-class Misled:
-    """A run with shortcuts disagreed with another run of the same files."""
 
 
 Ending = Alike | Unusable | Blocked | Searched | Paused

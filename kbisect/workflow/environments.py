@@ -20,7 +20,7 @@ from kbisect.store import results
 from kbisect.store.folder import location
 from kbisect.symptoms import table
 from kbisect.workflow import run
-from kbisect.workflow.endings import Blocked, Differ, Ending, Misled, Paused, Route
+from kbisect.workflow.endings import Blocked, Differ, Ending, Paused, Route
 from kbisect.workflow.explain import Answers
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.setting_up import set_up
@@ -42,19 +42,14 @@ def search(
         for record in journal.current():
             mixes.mixer.learn(record.run)
         limits = Limits(steps=options.steps, timeout=options.timeout_seconds)
-
-        def investigate() -> Sifted | Ending | Misled:
-            brief = Brief(wanted, limits, options.flaky, journal.wary, calm=here.probe.is_calm)
-            return _investigate(brief, bool(pythons), mixes, pool, emit)
-
+        brief = Brief(wanted, limits, here.hints(options))
         pin: Versions = {}
         try:
             if setup:
                 set_up(setup, mixes.good, limits.timeout, folder, emit)
-            while isinstance(found := investigate(), Misled):
-                journal.distrust_shortcuts()
+            found = _investigate(brief, bool(pythons), mixes, pool, emit)
             if isinstance(found, Sifted) and found.at_fault:
-                pin = smallest_pin(found, options.flaky, mixes, pool)
+                pin = smallest_pin(found, mixes, pool)
         except OutOfTime:
             found = Paused()
         ending = found.searched if isinstance(found, Sifted) else found
@@ -98,7 +93,7 @@ def _pythons(mixes: Mixes, emit: Emit) -> tuple[str, str] | None:
 
 def _investigate(
     brief: Brief, other_python: bool, mixes: Mixes, pool: Pool, emit: Emit
-) -> Sifted | Ending | Misled:
+) -> Sifted | Ending:
     compared = compare_ends(mixes.good, mixes.bad, brief, pool)
     if not isinstance(compared, Differ) and other_python:
         at_home = compare_ends(mixes.own_python, mixes.bad, brief, pool)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput, OutOfTime
-from kbisect.model.events import Emit, Note, Notes
+from kbisect.model.events import Emit, Notes
 from kbisect.model.observation import Limits
 from kbisect.model.options import Options
 from kbisect.model.result import Findings
@@ -21,22 +21,15 @@ from kbisect.store import results
 from kbisect.store.folder import location, with_earlier_refit
 from kbisect.store.journal import Journal
 from kbisect.symptoms import table
-from kbisect.workflow.culprits import find_culprits
-from kbisect.workflow.endings import Alike, Differ, Ending, Misled, Paused, Unusable
+from kbisect.workflow.endings import Alike, Ending, Paused, Unusable
 from kbisect.workflow.explain.resuming import answer_all
+from kbisect.workflow.investigation import investigate
 from kbisect.workflow.phases import dead_ends
 from kbisect.workflow.phases.ends import Brief
 from kbisect.workflow.phases.naming import name_ends
 from kbisect.workflow.phases.setting_up import set_up
-from kbisect.workflow.phases.weighing import trace_of
 from kbisect.workflow.summary import advice
 from kbisect.workflow.summary.conclusion import conclude
-from kbisect.workflow.symptoms import find_symptom
-
-_DISCARDED = (
-    "Runs with a shortcut, such as the warm start, disagreed with other runs, so they were "
-    "discarded. Every run now starts a new interpreter and runs whole."
-)
 
 
 def search(
@@ -51,23 +44,11 @@ def search(
         good, bad = name_ends(options, python, catalog, pin, emit)
         limits = Limits(steps=options.steps, timeout=options.timeout_seconds)
 
-        def investigate() -> list[Ending] | Misled:
-            if journal.wary:
-                emit(Note(_DISCARDED))
-            traced = catalog.repository is not None and not journal.wary
-            brief = Brief(wanted, limits, options.flaky, journal.wary, traced, here.probe.is_calm)
-            compared = find_symptom(good, bad, brief, options, python, catalog, pin, pool, emit)
-            if not isinstance(compared, Differ):
-                return compared if isinstance(compared, Misled) else [compared]
-            trace = trace_of(compared, journal.current())
-            return find_culprits(compared, trace, brief, catalog, pin, pool, emit)
-
         try:
             if setup and good:
                 set_up(setup, good, limits.timeout, folder, emit)
-            # Only a shortcut can mislead, so the second time is the last.
-            while isinstance(endings := investigate(), Misled):
-                journal.distrust_shortcuts()
+            brief = Brief(wanted, limits, here.hints(options), trace=catalog.repository is not None)
+            endings = investigate(good, bad, brief, options, python, catalog, pin, pool, emit)
         except OutOfTime:
             endings = [Paused()]
         if isinstance(first := endings[0], Alike | Unusable):
@@ -85,8 +66,6 @@ def refuse_users_fault(
     ending: Ending, options: Options, python: Interpreter, journal: Journal
 ) -> None:
     if isinstance(ending, Alike | Unusable):
-        journal.retire(
-            r for r in journal.counting() if r.run.failed and ending.ends.good_run.failed
-        )
+        journal.retire(r for r in journal.current() if r.run.failed and ending.ends.good_run.failed)
         if dead_ends.is_users_fault(ending.ends):
             raise BadInput("\n".join(advice.about_ends(ending, options, python)))

@@ -15,12 +15,11 @@ from kbisect.symptoms.bounds import STEP_MULTIPLE
 from kbisect.workflow.endings import (
     Alike,
     Differ,
-    Misled,
     Unusable,
 )
 from kbisect.workflow.phases import pairing
 from kbisect.workflow.phases.dead_ends import came_and_went
-from kbisect.workflow.phases.ends import Brief, compare_ends, shortcut_misled
+from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.routing import walk_back
 from kbisect.workflow.phases.wheel_check import compare_wheels
 
@@ -37,22 +36,23 @@ def find_symptom(
     pin: Pin,
     tester: Tester,
     emit: Emit,
-) -> Differ | Alike | Unusable | Misled:
+) -> Differ | Alike | Unusable:
     if good is None:
         compared = walk_back(bad, catalog.releases_before(bad), pin, brief, tester)
+        if not isinstance(compared, Differ):  # the walk gave each release the fewest runs
+            again = compare_ends(compared.ends.good, bad, brief, tester)
+            compared = again if isinstance(again, Differ) else compared
     else:
         compared = compare_ends(good, bad, brief, tester)
         repository = catalog.repository
         if nearer := pairing.stand_in(compared, options.project, python, repository, tester, emit):
             compared = compare_ends(nearer, bad, brief, tester)
     if not isinstance(compared, Differ):
-        if shortcut_misled(compared, brief, tester):
-            return Misled()
         # A fork's tags need not have anything to do with the index.
         is_fork = options.repo and catalog.repository and not catalog.repository.github
         if isinstance(compared, Alike) and not is_fork:
             compare_wheels(compared, catalog, tester, emit)
-        if good and compared.reason is Reason.BOTH_GOOD and not brief.flaky:
+        if good and compared.reason is Reason.BOTH_GOOD:
             compared = came_and_went(compared.ends, brief, catalog, pin, tester, emit) or compared
     if not isinstance(compared, Differ):
         return compared

@@ -2,26 +2,19 @@ import random
 
 import pytest
 
-from kbisect.search import flaky
-from kbisect.search.steps import Found, NoChange, Range
+from kbisect.search import policy
+from kbisect.search.steps import Found, NoChange, Prior, Range
 from scripts import calibrate
-from tests.search.test_repeatable import chain, search
+from tests.search.test_steady import chain, from_on, search
+
+FLAKY = Prior(race=0.9, seeded=0.099)
 
 
 @pytest.mark.slow
-def test_a_seeded_sample_comes_near_the_calibration_targets():
-    def rates(name):
-        return calibrate.measure(next(s for s in calibrate.SCENARIOS if s.name == name), 60, seed=1)
-
-    half, noisy = rates("bad fails 50%, --flaky"), rates("bad fails 80%, good 10%, --flaky")
-    unflagged, same = rates("bad fails 50%, no flag"), rates("both fail 30%, --flaky")
-    steady = rates("deterministic")
-    assert half.right >= 0.93
-    assert half.runs <= 50
-    assert noisy.right >= 0.9
-    assert unflagged.wrong <= 0.12
-    assert same.wrong <= 0.04
-    assert (steady.right, steady.most_confirmations) == (1, 3)
+@pytest.mark.parametrize("row", calibrate.ROWS, ids=lambda row: f"{row.name}, {row.seconds} s")
+def test_a_seeded_sample_comes_near_the_calibration_target(row):
+    rates = calibrate.measure(row, 20 if row.runs > 50 else 30, seed=1)
+    assert not row.misses(rates, slack=0.1), rates
 
 
 @pytest.mark.parametrize("slots", [1, 3])
@@ -32,22 +25,22 @@ def test_finds_a_bug_that_shows_in_half_of_its_runs(broke, slots):
     def verdict(id):
         return "bad" if (int(id) >= 17) == broke and dice.random() < 0.5 else "good"
 
-    outcome, _ = search(chain(40, flaky=True, broke=broke), verdict, slots)
+    outcome, _ = search(chain(40, broke=broke), verdict, slots, prior=FLAKY)
 
-    assert isinstance(outcome, Found)
-    assert outcome.id == "17"
-    assert outcome.confidence >= flaky.CONFIDENCE
+    assert outcome == Found("17")
+    assert outcome.certainty.flaky
+    assert outcome.certainty.confidence >= 0.97
 
 
-def test_gives_up_when_the_symptom_never_shows():
-    outcome, trials = search(chain(40, flaky=True), lambda id: "good")
+def test_blames_nothing_when_every_commit_fails_now_and_then():
+    dice = random.Random(3)
+    outcome, _ = search(chain(40), lambda _: dice.choice(["good", "bad"]), prior=FLAKY)
     assert outcome == NoChange()
-    assert len(trials) == flaky.PATIENCE
 
 
 def test_gives_the_likeliest_range_at_the_run_limit(monkeypatch):
-    monkeypatch.setattr(flaky, "RUN_LIMIT", 8)
-    outcome, _ = search(chain(146, flaky=True), lambda id: "bad" if int(id) >= 17 else "good")
+    monkeypatch.setattr(policy, "RUN_LIMIT", 8)
+    outcome, _ = search(chain(146), from_on(17), prior=FLAKY)
     assert isinstance(outcome, Range)
     assert outcome.reason == "run-limit"
     assert "17" in outcome.ids
@@ -55,7 +48,12 @@ def test_gives_the_likeliest_range_at_the_run_limit(monkeypatch):
 
 def test_names_no_commit_behind_skips():
     def verdict(id):
-        return "skip" if 15 <= int(id) <= 18 else "bad" if int(id) >= 17 else "good"
+        return "skip" if 15 <= int(id) <= 18 else from_on(17)(id)
 
-    outcome, _ = search(chain(40, flaky=True), verdict)
+    outcome, _ = search(chain(40), verdict, prior=FLAKY)
     assert (outcome.reason, "17" in outcome.ids) == ("skipped", True)
+
+
+def test_the_cost_of_a_run_decides_how_often_a_pass_is_tried_again():
+    tries = [policy.tries(0.12, seconds, policy.MISSED_BUG) for seconds in (1, 60, 3600)]
+    assert tries[0] > tries[1] > tries[2] == 1

@@ -3,17 +3,20 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from kbisect.builds.interpreter import Interpreter
 from kbisect.history.repository import Span
-from kbisect.history.suspicion import Trace
 from kbisect.model.observation import Frame, Limits, Observation, Raised
+from kbisect.model.options import Options
 from kbisect.model.target import Target
 from kbisect.search.steps import Found
+from kbisect.session.tester import Seeds
 from kbisect.store.journal import Record
 from kbisect.symptoms import table
-from kbisect.workflow.culprits import find_culprits
-from kbisect.workflow.endings import Differ
-from kbisect.workflow.phases.ends import Brief, compare_ends
+from kbisect.symptoms.chance import Hints
+from kbisect.workflow.investigation import investigate
+from kbisect.workflow.phases.ends import Brief
 
+PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})
 PASSES = Observation(exit_code=0, lines=(), imported_from="build")
 
 
@@ -33,12 +36,13 @@ def version(name):
 
 
 class FakeTester:
-    """`rule` takes a version's name and the request, and gives the run."""
+    """`rule` takes a version's name and the request, with its seed, and gives the run."""
 
-    slots, running = 1, property(lambda _: [])
+    slots, ahead, running = 1, 0, property(lambda _: [])
 
-    def __init__(self, rule):
+    def __init__(self, rule, warm=False):
         self._rule, self._records, self.requests = rule, [], []
+        self._seeds, self._warm = Seeds(), warm
 
     def observe(self, requests, likely_next=()):
         stored, runs = list(self._records), []
@@ -50,8 +54,15 @@ class FakeTester:
         return runs
 
     def _run(self, request):
-        run = self._rule(request.target.id, request)
-        run = replace(run, limits=request.limits, timed=request.timed, traced=request.trace)
+        request = replace(request, seed=self._seeds.next_for(request, self))
+        run = replace(
+            self._rule(request.target.id, request),
+            limits=request.limits,
+            timed=request.timed,
+            traced=request.trace,
+            warm=self._warm and not (request.plain or request.timed),
+            seed=request.seed,
+        )
         self.requests.append(request)
         self._records.append(Record(len(self._records) + 1, request.target, request.phase, run))
         return self._records[-1]
@@ -76,7 +87,8 @@ class FakeCatalog:
 
     noun, repository = "commit", None
 
-    def __init__(self, *branches, has_rewrite=False):
+    def __init__(self, *branches, has_rewrite=False, scores=None):
+        self._scores = scores or {}
         self._branches, self.has_rewrite = [branch.split() for branch in branches], has_rewrite
 
     def _ancestors(self, target):
@@ -90,6 +102,15 @@ class FakeCatalog:
         ids = self._ancestors(version(new))
         return Span({child: [parent] for parent, child in pairwise(ids[ids.index(old) :])})
 
+    def scores(self, span, trace):
+        return self._scores
+
+    def releases_before(self, target):
+        return []
+
+    def other_wheel(self, target):
+        return None
+
     def precedes(self, one, other):
         return one.id in self._ancestors(other)
 
@@ -99,15 +120,14 @@ class FakeCatalog:
 
 def search(rule, commits=16, bad_if=None):
     """The endings of a whole search from 0 to `commits`. `rule` takes a commit's number."""
-    tester = FakeTester(lambda name, _: rule(int(name)))
-    brief, catalog = (
-        Brief(table.parse(bad_if), Limits()),
-        FakeCatalog(" ".join(map(str, range(commits + 1)))),
-    )
-    compared = compare_ends(version(0), version(commits), brief, tester)
-    if not isinstance(compared, Differ):
-        return [compared]
-    return find_culprits(compared, Trace({}), brief, catalog, version, tester, lambda _: None)
+    return search_with(FakeTester(lambda name, _: rule(int(name))), commits, bad_if)
+
+
+def search_with(tester, commits=16, bad_if=None, hints=None, scores=None, trace=False):
+    catalog = FakeCatalog(" ".join(map(str, range(commits + 1))), scores=scores)
+    brief = Brief(table.parse(bad_if), Limits(), hints or Hints(), trace)
+    ends, options = (version(0), version(commits)), Options(probe="probe.py")
+    return investigate(*ends, brief, options, PYTHON, catalog, version, tester, lambda _: None)
 
 
 def named(endings):

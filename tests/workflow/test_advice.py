@@ -8,6 +8,7 @@ from kbisect.model.options import Options
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Question
 from kbisect.symptoms import table
+from kbisect.symptoms.chance import Hints
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.narrowing import narrow
 from kbisect.workflow.summary import advice
@@ -46,7 +47,7 @@ def test_a_range_says_how_its_commits_failed():
     runs = [PASSES] * 3 + [raises("KeyError", "other")] * 2 + [raises()] * 4
     tester = FakeTester(lambda name, _: runs[int(name)])
     symptom, question = compare(tester, None).symptom, Question(Graph.chain("012345678"))
-    (result,) = narrow([question], [symptom], version, "commit", tester, lambda _: None)
+    (result,) = narrow([question], [symptom], Hints(), version, "commit", tester, lambda _: None)
 
     headline, said = advice.about_search(result, "commit", symptom, tester.records())
 

@@ -5,8 +5,9 @@ import pytest
 
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import table
+from kbisect.symptoms.chance import Hints
 from kbisect.workflow.endings import Alike, Differ, Unusable
-from kbisect.workflow.phases.ends import Brief, compare_ends, shortcut_misled
+from kbisect.workflow.phases.ends import Brief, compare_ends
 from tests.workflow.fakes import PASSES, FakeTester, raises, version
 
 
@@ -55,7 +56,7 @@ def test_the_good_end_goes_three_times_as_far_as_the_nan():
 def test_a_flaky_bad_end_runs_until_it_fails():
     runs = iter([PASSES, PASSES, raises()])
     tester = FakeTester(lambda name, _: PASSES if name == "good" else next(runs))
-    assert isinstance(compare(tester, flaky=True), Differ)
+    assert isinstance(compare(tester, hints=Hints(flaky=True)), Differ)
     assert tester.tested.count("bad") == 3
 
 
@@ -71,5 +72,16 @@ def test_times_come_only_from_runs_that_had_the_machine_to_themselves():
 def test_ends_that_agree_are_doubted_until_a_plain_run_agrees_too(plainly):
     tester = FakeTester(lambda _, request: plainly if request.plain else PASSES)
     compared = compare(tester, "error", trace=True)
-    brief = Brief(table.parse("error"), Limits())
-    assert shortcut_misled(compared, brief, tester) == plainly.failed
+    assert isinstance(compared, Differ) == plainly.failed
+
+
+@pytest.mark.parametrize(("seconds", "found"), [(1, True), (3600, False)])
+def test_ends_that_look_alike_are_tried_under_other_seeds_if_runs_are_cheap(seconds, found):
+    seeds = []
+
+    def rule(name, request):
+        seeds.extend([request.seed] if name == "bad" else [])
+        run = raises() if name == "bad" and len(set(seeds)) == 4 else PASSES
+        return replace(run, seconds=seconds)
+
+    assert isinstance(compare(FakeTester(rule), "error"), Differ) == found

@@ -5,6 +5,7 @@ from packaging.version import Version
 
 from kbisect.model.observation import Limits
 from kbisect.symptoms import table
+from kbisect.symptoms.chance import Hints
 from kbisect.workflow.endings import Route
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.routing import choose_route, walk_back
@@ -27,7 +28,9 @@ def failing_at(names, otherwise_at=""):
 
 def route(good, bad, catalog, tester, flaky=False):
     differ = compare_ends(version(good), version(bad), BRIEF, tester)
-    return choose_route(differ, flaky, catalog, version, tester, lambda _: None)
+    return choose_route(
+        differ, replace(BRIEF, hints=Hints(flaky)), catalog, version, tester, lambda _: None
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ class IfAsked(BadIf):
 class Asked(Symptom):
     """Whatever the person called bad."""
 
+    effort = 600
+
     def judge(self, run: Observation) -> Verdict | None:
         if run.build_error:
             return Verdict("skip", failures.happened(run))

@@ -125,7 +125,6 @@ def _changed_lines(
         "tolerated": (good, bad),
         "own": own,
         "further": IfDiffers(),
-        "by_chance": True,
     }
     for _, start, end, new_start, new_end in SequenceMatcher(None, *forms).get_opcodes():
         if forms[0][start:end] == forms[1][new_start:new_end]:

@@ -68,12 +68,7 @@ class _IfSameFailure(BadIf):
 
 
 def own_failure(run: Observation, limits: Limits) -> Symptom | None:
-    # A check of the user's own may be a threshold on something random.
-    checked = not run.signal and (run.error is None or run.error.type == "AssertionError")
-    failure = Failure(
-        description=failures.happened(run), limits=limits, like=run, by_chance=checked
-    )
-    return if_shown(failure, run)
+    return if_shown(Failure(description=failures.happened(run), limits=limits, like=run), run)
 
 
 def new_errors(errors: Sequence[Raised], usual: Sequence[Raised]) -> list[Raised]:

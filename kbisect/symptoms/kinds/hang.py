@@ -19,6 +19,10 @@ class IfHang(BadIf):
 class Hang(Symptom):
     """The probe is still running at its time limit."""
 
+    @property
+    def unsteady(self) -> bool:
+        return True
+
     def shown(self, run: Observation) -> str | None:
         stuck = run.stopped == "timeout" and run.covers(self.limits)
         return f"still running after {duration(run.limits.timeout or 0)}" if stuck else None

@@ -51,14 +51,9 @@ def broken_tests(good: Observation, bad: Observation, limits: Limits) -> list[Sy
             test=id,
             like=bad,
             silent_if_fine=id not in good.tests,
-            by_chance=_is_check(bad.tests[id]),
         )
         for id in Tally.of(good, bad).broke
     ]
-
-
-def _is_check(tested: Tested) -> bool:
-    return bool(tested.error and tested.error.type == "AssertionError")
 
 
 def _how(run: Observation, tested: Tested) -> str:

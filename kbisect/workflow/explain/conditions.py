@@ -5,7 +5,8 @@ import re
 from kbisect.model.result import Section
 from kbisect.session.machine import Machine
 from kbisect.session.tester import Condition
-from kbisect.workflow.explain.case import Case, Seen
+from kbisect.workflow.evidence import Seen
+from kbisect.workflow.explain.case import Case
 
 _SETS_BACKEND = re.compile(r"""(?m)^[^#\n]*(KERAS_BACKEND["'\\]*\]? *=|%env KERAS_BACKEND)""")
 

@@ -17,7 +17,7 @@ def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
 
 
 def _shipped(case: Case) -> list[Piece]:
-    pieces = pieces_of(case.repository, case.culprit.id, case.trace)
+    pieces = pieces_of(case.repository, case.culprit.id, case.searched.trace)
     return sorted((piece for piece in pieces if ships(piece.path)), key=lambda piece: piece.order)
 
 

@@ -9,7 +9,8 @@ from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.options import Options
 from kbisect.model.result import Section
 from kbisect.session.catalog import Pin
-from kbisect.workflow.explain.case import Case, Seen
+from kbisect.workflow.evidence import Seen
+from kbisect.workflow.explain.case import Case
 
 _SAYS = {"good": "clean", "bad": "shows the symptom", "skip": "no verdict"}
 

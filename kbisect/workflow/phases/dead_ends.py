@@ -1,5 +1,7 @@
 """What is left to try, or to refuse, when the ends give nothing to search."""
 
+from dataclasses import replace
+
 from kbisect.builds import fitting
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
@@ -48,7 +50,7 @@ def came_and_went(
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:
         emit(Notice(f"Both versions pass. Trying {version} between them."))
-        differ = compare_ends(ends.good, pin(str(version)), brief, tester)
+        differ = compare_ends(ends.good, pin(str(version)), replace(brief, stake=0), tester)
         if isinstance(differ, Differ):
             emit(Note(
                 f"The script behaves alike at {ends.good.name} and {ends.bad.name}, but not at "

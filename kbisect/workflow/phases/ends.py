@@ -1,14 +1,17 @@
 """Runs the two ends, and learns from them what the symptom is."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from kbisect.model.observation import Limits, Observation
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.search.flaky import PATIENCE
+from kbisect.search import policy
 from kbisect.session.tester import Request, Tester
-from kbisect.symptoms import bounds, failures, startup, table
+from kbisect.symptoms import bounds, startup, table
 from kbisect.symptoms.base import BadIf, Lacks, Symptom
+from kbisect.symptoms.chance import Hints, Signs
 from kbisect.symptoms.kinds.asked import IfAsked
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.symptoms.kinds.differs import IfDiffers
@@ -18,8 +21,6 @@ from kbisect.symptoms.quantity import Quantity
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
 from kbisect.workflow.phases.sampling import find_differences, measure
 
-# When shortcuts have misled, the bad end has failed before, so one pass proves little.
-_PATIENCE_WHEN_WARY = 5
 MOST_TESTS = 50
 
 
@@ -29,31 +30,51 @@ class Brief:
 
     wanted: BadIf
     limits: Limits
-    flaky: bool = False
-    wary: bool = False  # shortcuts have misled in this search
+    hints: Hints = field(default=Hints())
     trace: bool = False  # learn which code the ends run, to weigh the commits by it
-    calm: bool = False  # the probe's text shows no sign of chance
+    plain: bool = False  # the ends take no shortcut
+    stake: float = policy.MISSED_BUG  # none for a version that is only tried on the way
 
-    def request(self, end: Target, limits: Limits, supply: bool = False) -> Request:
-        timed = self.wanted.timed and not self.trace
-        return Request(end, "end", limits, trace=self.trace, timed=timed, supply=supply)
+    def tries(self, ends: Ends, stake: float = 0) -> int:
+        """How many runs of a version must pass, by what is known after these."""
+        signs = Signs(self.hints)
+        signs.add(ends.good.id, ends.good_run)
+        signs.add(ends.bad.id, ends.bad_run)
+        return policy.tries(signs.prior.chance, ends.seconds, stake)
+
+
+class _Attempts:
+    """Gives the latest attempt at each end. The second is plain, and each has a new seed."""
+
+    def __init__(self, brief: Brief, tester: Tester) -> None:
+        self._brief, self._tester = brief, tester
+        self.repeats: Counter[Target] = Counter()
+
+    def requests(self, end: Target, limits: Limits, supply: bool = False) -> list[Request]:
+        brief = self._brief
+        timed = brief.wanted.timed and not brief.trace
+        usual = Request(end, "end", limits, plain=brief.plain, timed=timed, supply=supply)
+        first, second = replace(usual, trace=brief.trace), replace(usual, plain=True)
+        return [first, second, *[usual] * self.repeats[end]][: 1 + self.repeats[end]]
+
+    def latest(self, requests: list[Request], likely_next: Sequence[Request] = ()) -> Observation:
+        return self._tester.observe(requests, likely_next)[-1]
+
+    def both(self, good: Target, bad: Target) -> Ends:
+        at_bad, at_good = (self.requests(end, self._brief.limits) for end in (bad, good))
+        runs = self._tester.observe(at_bad + at_good)
+        return Ends(good, bad, runs[-1], runs[len(at_bad) - 1])
 
 
 def compare_ends(good: Target, bad: Target, brief: Brief, tester: Tester) -> Compared:
-    wanted, limits = brief.wanted, brief.limits
-    if isinstance(wanted, IfAsked):
-        compared = _asked(_run_both(good, bad, brief, tester), brief)
-    elif isinstance(wanted, Quantity):
-        compared = measure(_run_both(good, bad, brief, tester), wanted, limits, tester)
-    elif isinstance(wanted, IfDiffers):
-        ends = _run_both(good, bad, brief, tester)
-        compared = _judged(ends, None, brief.flaky)
-        if isinstance(compared, Alike):
-            compared = find_differences(ends, limits, tester) or compared
-    else:
-        compared = _watched(good, bad, brief, tester)
-    if isinstance(wanted, IfAnything):
-        compared = _anything_else(compared, brief, tester)
+    """An end that did not do as the user said is tried again, as often as the policy asks."""
+    attempts = _Attempts(brief, tester)
+    while True:
+        compared = _compare_once(good, bad, brief, attempts, tester)
+        end, tries = _in_doubt(compared, brief)
+        if attempts.repeats[end] + 1 >= tries:
+            break
+        attempts.repeats[end] += 1
     if not isinstance(compared, Differ):
         return compared
     timeout = bounds.last_resort_timeout(compared.ends.good_run, compared.ends.bad_run)
@@ -62,6 +83,42 @@ def compare_ends(good: Target, bad: Target, brief: Brief, tester: Tester) -> Com
         for each in compared.symptoms
     )
     return replace(compared, symptom=first, more=tuple(more))
+
+
+def _in_doubt(compared: Compared, brief: Brief) -> tuple[Target, int]:
+    """The end whose run may have been luck or a shortcut's doing, and how many it should have."""
+    ends, wanted = compared.ends, brief.wanted
+    if isinstance(compared, Differ):
+        return ends.bad, brief.tries(
+            ends
+        ) if ends.good_run.failed and not ends.bad_run.failed else 1
+    if isinstance(wanted, IfAsked | Quantity) or compared.reason is Reason.SKIPPED:
+        return ends.bad, 1
+    if compared.reason is Reason.BOTH_BAD and not ends.bad_run.tests:
+        end, run, stake = ends.good, ends.good_run, 0.0
+    else:
+        end, run, stake = ends.bad, ends.bad_run, brief.stake
+    differ_otherwise = compared.reason is Reason.BOTH_GOOD and table.hints(ends.good_run, run)
+    if differ_otherwise and not isinstance(wanted, IfAnything | IfDiffers):
+        return end, brief.tries(ends)
+    return end, max(brief.tries(ends, stake), 2 if brief.stake and not run.plain else 1)
+
+
+def _compare_once(
+    good: Target, bad: Target, brief: Brief, attempts: _Attempts, tester: Tester
+) -> Compared:
+    wanted, limits = brief.wanted, brief.limits
+    if isinstance(wanted, IfAsked):
+        return _asked(attempts.both(good, bad), brief)
+    if isinstance(wanted, Quantity):
+        return measure(attempts.both(good, bad), wanted, limits, tester)
+    if isinstance(wanted, IfDiffers):
+        compared = _judged(attempts.both(good, bad), None)
+        if isinstance(compared, Alike):
+            return find_differences(compared.ends, limits, tester) or compared
+        return compared
+    compared = _watched(good, bad, brief, attempts)
+    return _anything_else(compared, brief, tester) if isinstance(wanted, IfAnything) else compared
 
 
 def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared:
@@ -91,11 +148,6 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
     return compared
 
 
-def _run_both(good: Target, bad: Target, brief: Brief, tester: Tester) -> Ends:
-    bad_run, good_run = tester.observe([brief.request(end, brief.limits) for end in (bad, good)])
-    return Ends(good, bad, good_run, bad_run)
-
-
 def _asked(ends: Ends, brief: Brief) -> Compared:
     symptom = brief.wanted.derive(ends.good_run, ends.bad_run, brief.limits)
     match ends.good_run.answer, ends.bad_run.answer:
@@ -110,40 +162,33 @@ def _asked(ends: Ends, brief: Brief) -> Compared:
     return Unusable(ends, Reason.SKIPPED, symptom)
 
 
-def _watched(good: Target, bad: Target, brief: Brief, tester: Tester) -> Compared:
+def _watched(good: Target, bad: Target, brief: Brief, attempts: _Attempts) -> Compared:
     """The bad end runs until it shows the symptom, and the good end some way past that point."""
-    wanted, limits, attempt = brief.wanted, brief.limits, 1
-    patience = PATIENCE if brief.flaky else _PATIENCE_WHEN_WARY if brief.wary else 1
+    wanted, limits = brief.wanted, brief.limits
     always_nan: set[str] = set()
     needs_timeout = wanted.needs_timeout
     while True:
         if needs_timeout and not limits.timeout:
-            (good_run,) = tester.observe([brief.request(good, limits)])
+            good_run = attempts.latest(attempts.requests(good, limits)[:1])
             limits = replace(limits, timeout=bounds.hang_timeout(good_run))
         watching = wanted.watching(limits, always_nan)
         unstopped = replace(watching, nan=None, stall=None)
-        requests = [brief.request(bad, watching)] * attempt
-        bad_run = tester.observe(requests, [brief.request(good, unstopped, supply=True)])[-1]
+        likely_next = attempts.requests(good, unstopped, supply=True)[:1]
+        bad_run = attempts.latest(attempts.requests(bad, watching), likely_next)
         if needs_timeout := bad_run.stopped == "stall":
             continue
         bounded = bounds.step_limit(unstopped, bad_run)
-        (good_run,) = tester.observe([brief.request(good, bounded, supply=True)])
+        good_run = attempts.latest(attempts.requests(good, bounded, supply=True))
         symptom = wanted.derive(good_run, bad_run, bounded)
         shared = bad_run.nonfinite.keys() & good_run.nonfinite.keys()
         # The bad end was stopped at a NaN that the good end has too.
         stopped_in_vain = watching.nan and bad_run.stopped == "symptom" and not symptom
-        if stopped_in_vain and shared - always_nan and "loss" not in shared:
-            always_nan |= good_run.nonfinite.keys() - {"loss"}
-        elif symptom or attempt >= patience or bad_run.untestable or stopped_in_vain:
-            break
-        else:
-            attempt += 1
-    if brief.flaky and stopped_in_vain:  # the good end may have been unlucky too
-        symptom = wanted.derive(Observation(), bad_run, bounded)
-    return _judged(Ends(good, bad, good_run, bad_run), symptom, brief.flaky)
+        if not (stopped_in_vain and shared - always_nan and "loss" not in shared):
+            return _judged(Ends(good, bad, good_run, bad_run), symptom)
+        always_nan |= good_run.nonfinite.keys() - {"loss"}
 
 
-def _judged(ends: Ends, symptom: Symptom | None, flaky: bool) -> Compared:
+def _judged(ends: Ends, symptom: Symptom | None) -> Compared:
     def troubled(run: Observation) -> bool:
         return run.failed or run.stopped in ("timeout", "symptom") or "loss" in run.nonfinite
 
@@ -155,31 +200,6 @@ def _judged(ends: Ends, symptom: Symptom | None, flaky: bool) -> Compared:
             return Alike(ends, Reason.BOTH_BAD if bad else Reason.BOTH_GOOD)
         return Unusable(ends, Reason.SWAPPED if good else Reason.ANOTHER_SYMPTOM)
     verdict = symptom.judge(ends.good_run)
-    if verdict and (verdict.value == "good" or (flaky and verdict.value == "bad")):
+    if verdict and verdict.value == "good":
         return Differ(ends, symptom)
     return Alike(ends, Reason.BOTH_BAD, symptom)
-
-
-def shortcut_misled(compared: Alike | Unusable, brief: Brief, tester: Tester) -> bool:
-    """Before saying that there is nothing to search, runs the doubtful end without shortcuts."""
-    ends, wanted = compared.ends, brief.wanted
-    doubtful, run = ends.bad, ends.bad_run
-    if compared.reason in (Reason.BOTH_BAD, Reason.SWAPPED):
-        doubtful, run = ends.good, ends.good_run
-    measured = isinstance(compared, Alike) and compared.measured
-    if run.plain or brief.flaky or isinstance(wanted, IfAsked) or measured:
-        return False
-    has_hints = compared.reason is Reason.BOTH_GOOD and table.hints(ends.good_run, ends.bad_run)
-    if has_hints and not isinstance(wanted, IfAnything):
-        return False
-    (again,) = tester.observe(
-        [Request(doubtful, "end", run.limits, plain=True, timed=wanted.timed)]
-    )
-    if run.failed and again.failed:
-        return not failures.same_failure(run, again)
-    shows_now = (
-        doubtful == ends.bad
-        and not compared.symptom
-        and wanted.derive(ends.good_run, again, run.limits)
-    )
-    return (run.failed, run.stopped) != (again.failed, again.stopped) or bool(shows_now)

@@ -8,8 +8,9 @@ from kbisect.model.events import Emit, Note
 from kbisect.model.observation import Observation
 from kbisect.model.options import KERAS_PACKAGES
 from kbisect.model.target import Target
-from kbisect.session.tester import Tester, verdicts
+from kbisect.session.tester import Request, Tester
 from kbisect.workflow.endings import Compared
+from kbisect.workflow.evidence import try_each
 
 
 def mismatch(end: Target, run: Observation, project: str, python: Interpreter) -> str | None:
@@ -46,14 +47,15 @@ def stand_in(
     path = repository.mainline(ends.bad.id, ends.good.id)[:-1]
     while path:
         middle = repository.target(path[len(path) // 2])
-        match verdicts([middle], symptom, tester):
-            case ["good"]:
+        (seen,) = try_each([Request.judged(middle, "end", symptom)], 1, tester)
+        match seen.verdict.value:
+            case "good":
                 emit(Note(
                     f"{ends.good.name} does not run on this TensorFlow, so {middle.name} stands in "
                     "as the good version."
                 ))  # fmt: skip
                 return middle
-            case ["bad"]:
+            case "bad":
                 path = path[len(path) // 2 + 1 :]
             case _:
                 path = path[: len(path) // 2]

@@ -5,21 +5,20 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from kbisect.model.errors import BadInput, OutOfTime
+from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Notice
+from kbisect.model.observation import Judgement
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.search.graph import Graph
-from kbisect.search.steps import Found, Question
 from kbisect.session.catalog import FIRST_KERAS_3, LAST_KERAS_2, Catalog, Pin
-from kbisect.session.tester import Pool, Tester, verdicts
+from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import startup
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.symptoms.kinds.differs import IfDiffers
 from kbisect.symptoms.kinds.warning import IfWarning
-from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Misled, Route, Unfinished
+from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Route
+from kbisect.workflow.evidence import try_each
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.narrowing import narrow
 
 
 def walk_back(
@@ -35,7 +34,7 @@ def walk_back(
         )
     oldest_bad = bad
     for index in dict.fromkeys(min(2**n - 2, len(minors) - 1) for n in range(1, 12)):
-        compared = compare_ends(pin(str(minors[index])), bad, brief, tester)
+        compared = compare_ends(pin(str(minors[index])), bad, replace(brief, stake=0), tester)
         if isinstance(compared, Differ):
             return replace(compared, nearer_bad=oldest_bad)
         ends, symptom = compared.ends, compared.symptom
@@ -57,14 +56,14 @@ def walk_back(
 
 
 def choose_route(
-    differ: Differ, flaky: bool, catalog: Catalog, pin: Pin, pool: Pool, emit: Emit
-) -> Route | Blocked | Misled:
+    differ: Differ, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester, emit: Emit
+) -> Route | Blocked:
     ends = differ.ends
     good, bad = ends.good, differ.nearer_bad or ends.bad
     majors = [run.versions.get("keras", "")[:2] for run in (ends.good_run, ends.bad_run)]
     if sorted(majors) == ["2.", "3."] and catalog.has_rewrite:
         across = Route(good, bad, True) if majors[0] == "2." else Route(bad, good, False)
-        side = _side_of_rewrite(differ, across, catalog, pin, pool)
+        side = _side_of_rewrite(differ, across, brief, catalog, pin, tester)
         if isinstance(side, Blocked):
             return side
         good, bad = (side.old, side.new) if side.broke else (side.new, side.old)
@@ -75,28 +74,28 @@ def choose_route(
 
     base = catalog.merge_base(good, bad)
     emit(Notice(f"Neither version descends from the other. Testing {base.name}, where they part."))
-    if flaky:
-        three = {each.id: each for each in (good, base, bad)}
-        question = Question(Graph.chain(list(three)), flaky=True)
-        settled = narrow([question], [differ.symptom], three.__getitem__, catalog.noun, pool, emit)
-        if isinstance(settled, Misled):
-            return settled
-        if isinstance(found := settled[0], Unfinished):
-            raise OutOfTime
-        verdict = ("bad" if found.id == base.id else "good") if isinstance(found, Found) else "skip"
-    else:
-        (verdict,) = verdicts([base], differ.symptom, pool)
+    (verdict,) = _verdicts([base], differ, brief, tester)
     route = Route(base, good, broke=False) if verdict == "bad" else Route(base, bad, broke=True)
     return Blocked(ends, differ.symptom, route, Reason.MERGE_BASE) if verdict == "skip" else route
 
 
+def _verdicts(
+    targets: Sequence[Target], differ: Differ, brief: Brief, tester: Tester
+) -> list[Judgement]:
+    requests = [
+        replace(Request.judged(target, "end", differ.symptom), seed=differ.ends.bad_run.seed)
+        for target in targets
+    ]
+    return [seen.verdict.value for seen in try_each(requests, brief.tries(differ.ends), tester)]
+
+
 def _side_of_rewrite(
-    differ: Differ, across: Route, catalog: Catalog, pin: Pin, tester: Tester
+    differ: Differ, across: Route, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester
 ) -> Route | Blocked:
     """Most commits between Keras 2 and 3 have no `keras` package, so none of them is tried."""
     last, first = pin(str(LAST_KERAS_2)), pin(str(FIRST_KERAS_3))
     old, new = ("good", "bad") if across.broke else ("bad", "good")
-    before, after = verdicts([last, first], differ.symptom, tester)
+    before, after = _verdicts([last, first], differ, brief, tester)
     if after == old:
         return replace(across, old=first)
     if before == new:

@@ -11,6 +11,7 @@ from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.kinds.differs import Candidate, candidates
 from kbisect.symptoms.lines import lines_of
+from kbisect.symptoms.printed import OfLines
 from kbisect.symptoms.quantity import Number, Quantity, readings
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
 
@@ -92,12 +93,12 @@ def _beyond_chance(
     symptoms: dict[object, Symptom] = {}
     for each in certain:
         symptoms.setdefault(each.topic, _symptom(each, samples, limits))
-    return [replace(symptom, by_chance=lucky) for symptom in symptoms.values()]
+    return list(symptoms.values())
 
 
 def _may_be_luck(candidate: Candidate) -> bool:
     """Lines and numbers often depend on the dice. Errors and warnings seldom do."""
-    return isinstance(candidate.what, Quantity) or candidate.what.by_chance
+    return isinstance(candidate.what, Quantity | OfLines)
 
 
 def _varies(runs: Sequence[Observation]) -> bool:

@@ -11,15 +11,14 @@ from kbisect.search.graph import Graph
 from kbisect.search.reducing import reduce
 from kbisect.search.steps import Found, Question, Range
 from kbisect.session.mixes import Group, Mixes
-from kbisect.session.tester import Pool, Request, verdict_on
+from kbisect.session.tester import Pool, Request
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.kinds.error import Failure
-from kbisect.workflow.culprits import settle
-from kbisect.workflow.endings import Differ, Misled, Route, Searched, Unfinished
-from kbisect.workflow.explain.case import FLAKY_REPEATS
+from kbisect.workflow.endings import Differ, Route, Searched, Unfinished
+from kbisect.workflow.evidence import try_each, try_like
 from kbisect.workflow.phases.ends import Brief
 from kbisect.workflow.phases.narrowing import narrow
-from kbisect.workflow.phases.shortcuts import economical
+from kbisect.workflow.phases.shortcuts import priced
 
 Versions = Mapping[str, str | None]
 
@@ -34,7 +33,7 @@ class Sifted:
     bad_mix: Target | None = None  # the nearest to the good environment
 
 
-def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> Sifted | Misled:
+def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> Sifted:
     """Bisects a row of mixes, each with one more change. The change at which it turns bad is kept,
     and the row before it is searched again, until those that are kept are bad by themselves."""
     if isinstance(differ.symptom, Failure):
@@ -53,13 +52,11 @@ def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> 
                 group
             )
         ids = list(dict.fromkeys([mixes.good.id, alone.id, *row, last.id]))
-        question = Question(
-            Graph.chain(ids), scores={alone.id: 1}, flaky=brief.flaky, provisional=True
+        question = priced(Question(Graph.chain(ids), scores={alone.id: 1}), differ, brief)
+        (result,) = narrow(
+            [question], [differ.symptom], brief.hints, mixes.target, "package", pool, emit
         )
-        settled = narrow([question], [differ.symptom], mixes.target, "package", pool, emit)
-        if isinstance(settled, Misled):
-            return settled
-        if not isinstance(result := settled[0], Found | Range):
+        if not isinstance(result, Found | Range):
             return Sifted(replace(_searched(differ, ids, mixes), result=result))
         last = mixes.target(result.id if isinstance(result, Found) else result.ids[-1])
         hidden |= isinstance(result, Range)
@@ -80,7 +77,7 @@ def _fewest(kept: list[Group], symptom: Symptom, mixes: Mixes, pool: Pool) -> li
 
     def suffice(subsets: Sequence[list[Group]]) -> list[bool]:
         requests = [Request.judged(_moving(each, mixes), "search", symptom) for each in subsets]
-        return [verdict_on(run, symptom).value == "bad" for run in pool.observe(requests)]
+        return [seen.verdict.value == "bad" for seen in try_each(requests, 1, pool)]
 
     alone = next(([group] for group in kept if suffice([[group]])[0]), None)
     return alone or reduce(kept, kept, suffice, pool.slots)
@@ -105,7 +102,7 @@ def _first_release(
     mixes: Mixes,
     pool: Pool,
     emit: Emit,
-) -> Sifted | Misled:
+) -> Sifted:
     """Without releases between, this only confirms the smallest bad mix."""
     name, worst = kept[0][0], _moving(kept, mixes)
     emit(Notice(f"At fault: {', '.join(each for group in kept for each in group)}."))
@@ -116,22 +113,21 @@ def _first_release(
         row[mixes.mix({name: version}, f"{name} {version}").id] = version
     row[worst.id] = bad or ""
     searched = _searched(differ, list(row), mixes)
-    question = economical(
-        Question(searched.graph, flaky=brief.flaky, wary=brief.wary), differ, brief
+    question = priced(Question(searched.graph), differ, brief)
+    (result,) = narrow(
+        [question], [differ.symptom], brief.hints, mixes.target, mixes.noun, pool, emit
     )
-    settled = settle([searched], [question], mixes.target, mixes, pool, emit)
-    if isinstance(settled, Misled):
-        return settled
-    if not isinstance(result := settled[0].result, Found | Range):
-        return Sifted(settled[0])
+    searched = replace(searched, result=result)
+    if not isinstance(result, Found | Range):
+        return Sifted(searched)
     ids = [result.id] if isinstance(result, Found) else result.ids
     releases = tuple(row[id] for id in (*searched.graph.parents[ids[0]], *ids)) if is_one else ()
-    return Sifted(settled[0], tuple(kept), releases, mixes.target(ids[-1]))
+    return Sifted(searched, tuple(kept), releases, mixes.target(ids[-1]))
 
 
-def smallest_pin(sifted: Sifted, flaky: bool, mixes: Mixes, pool: Pool) -> Versions:
+def smallest_pin(sifted: Sifted, mixes: Mixes, pool: Pool) -> Versions:
     """The changes with which the bad environment was seen to pass. Empty if none did."""
-    needs, symptom = mixes.prerequisites(), sifted.searched.symptom
+    needs = mixes.prerequisites()
 
     def back(groups: Sequence[Group]) -> Versions:
         leaders = {group[0] for group in groups}
@@ -142,12 +138,7 @@ def smallest_pin(sifted: Sifted, flaky: bool, mixes: Mixes, pool: Pool) -> Versi
     if sifted.releases and len(pins[0]) == 1:  # the last good release is the smaller step back
         pins.insert(0, {sifted.at_fault[0][0]: sifted.releases[0]})
     for pin in pins:
-        request = Request.judged(
-            mixes.mix(pin, "pinned", from_bad=True), "explain", symptom, plain=True
-        )
-        runs = (
-            pool.observe([request] * n)[-1] for n in range(1, (FLAKY_REPEATS if flaky else 1) + 1)
-        )
-        if all(verdict_on(run, symptom).value == "good" for run in runs):
+        (seen,) = try_like(sifted.searched, [mixes.mix(pin, "pinned", from_bad=True)], pool)
+        if seen.verdict.value == "good":
             return pin
     return {}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kbisect.history.suspicion import Trace, score_commits
+from kbisect.history.suspicion import Trace
 from kbisect.model.units import plural
 from kbisect.search.graph import Graph
 from kbisect.session.catalog import Catalog
@@ -32,9 +32,9 @@ def weigh(route: Route, trace: Trace, catalog: Catalog) -> tuple[Graph, dict[str
     span = catalog.span(route.old.id, route.new.id)
     graph = Graph(route.old.id, span.parents, span.same)
     learned = plural(len(span.parents), catalog.noun)
+    scores, suspects = catalog.scores(span, trace), graph.names(graph.candidates)
     if catalog.repository is None:
-        return graph, {}, learned
-    scores, suspects = score_commits(catalog.repository, span, trace), graph.names(graph.candidates)
+        return graph, scores, learned
     learned += f", {_change(len(suspects))} the package"
     if trace.files:
         learned += f", {_change(len(scores.keys() & set(suspects)))} code that your probe ran"

@@ -8,7 +8,6 @@ from kbisect.builds.interpreter import Interpreter
 from kbisect.model.observation import Observation
 from kbisect.model.options import KERAS_PACKAGES, Options
 from kbisect.model.result import Reason
-from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.search.steps import NoChange, Range
 from kbisect.store.journal import Record
@@ -30,13 +29,6 @@ def when_paused(suspects: Sequence[str], noun: str) -> Advice:
             "Run the same command to go on. On another machine, add --resume-from with a copy of "
             "the result folder."
         ),
-    )
-
-
-def when_blurred(suspect: Target, measured: str) -> Advice:
-    return "The measurements are too noisy to name a version.", (
-        f"The search led to {suspect.name}, but new runs on both sides of it show no clear gap:\n"
-        f"  {measured}\nMake the effect larger, or use an idle machine, and add --fresh."
     )
 
 
@@ -74,6 +66,11 @@ def about_route(blocked: Blocked) -> Advice:
 def about_search(
     result: Range | NoChange, noun: str, symptom: Symptom, records: Sequence[Record]
 ) -> Advice:
+    if isinstance(result, NoChange) and symptom.timed:
+        return "The measurements are too noisy to name a version.", (
+            "Further runs show no clear gap between the two. Make the effect larger, or use an "
+            "idle machine, and add --fresh."
+        )
     if isinstance(result, NoChange):
         return "The symptom shows about as often at the good version as at the bad version.", (
             "Nothing in this range changed it. Try an older --good, or make the probe stricter."

@@ -26,7 +26,6 @@ from kbisect.symptoms.quantity import Number, Quantity
 from kbisect.workflow.endings import (
     Alike,
     Blocked,
-    Blurred,
     Ending,
     Ends,
     Paused,
@@ -39,6 +38,10 @@ from kbisect.workflow.summary import advice, culprits, evidence, next_step, seve
 
 LONGEST_TEXT = 300_000  # of a diff or a probe in result.json; the folder has them whole
 _LISTED_SUSPECTS = 40
+_DISCARDED = (
+    "Runs with a shortcut, such as the warm start, disagreed with other runs, so they were "
+    "discarded. The answer rests on whole runs in new interpreters."
+)
 
 
 def conclude(
@@ -51,7 +54,7 @@ def conclude(
     notes: Notes,
 ) -> tuple[Findings, str]:
     """The findings, free of secrets, and the culprit's whole diff."""
-    records, repository = journal.counting(), catalog.repository
+    records, repository = journal.current(), catalog.repository
     each = [_answer(ending, options, here.python, catalog, records) for ending in endings]
     findings, ending, pieces = several.joined(each, endings, catalog), endings[0], []
     graph = ending.graph if isinstance(ending, Searched) else None
@@ -59,13 +62,20 @@ def conclude(
         if warning := culprits.partial_gap(ending, culprit.id, catalog.noun, records):
             notes(Note(warning))
         pieces = hunks.pieces_of(repository, culprit.id, ending.trace) if repository else []
+        if ending.trace.is_whole and pieces and not any(piece.reached for piece in pieces):
+            notes(Note(
+                f"None of the code that {culprit.id[:12]} changed ran at {ending.ends.good.name} "
+                f"or {ending.ends.bad.name}, so read its diff with care."
+            ))  # fmt: skip
+    if isinstance(ending, Searched) and ending.certainty.misled:
+        notes(Note(_DISCARDED))
     wanted = (
         ending.symptom.quantity
         if isinstance(ending.symptom, Number)
         else table.parse(options.bad_if)
     )
     quantity = wanted if isinstance(wanted, Quantity) else None
-    runs, run_notes = evidence.runs_of(journal, ending.symptom, graph, quantity)
+    runs, run_notes = evidence.runs_of(journal, ending, quantity)
     bad_run = ending.ends.bad_run if ending.ends else Observation()
     listed = findings.suspects[:_LISTED_SUSPECTS] if graph and not findings.culprit else ()
     searches = [each for each in endings if isinstance(each, Searched) and not options.good_env]
@@ -141,24 +151,24 @@ def _searched(
     match result:
         case Unfinished(left):
             return _no_culprit("paused", Reason.BUDGET, advice.when_paused(left, noun), left)
-        case Blurred(id, measured):
-            said = advice.when_blurred(catalog.target(id), measured)
-            return _no_culprit("no-difference", Reason.TOO_NOISY, said)
         case Range(ids, reason):
             said = advice.about_search(result, noun, searched.symptom, records)
             findings = _no_culprit("range", reason, said, ids)
         case NoChange():
             said = advice.about_search(result, noun, searched.symptom, records)
-            findings = _no_culprit("no-difference", Reason.SAME_RATE, said)
+            why = Reason.TOO_NOISY if searched.symptom.timed else Reason.SAME_RATE
+            findings = _no_culprit("no-difference", why, said)
         case Found(id):
             target, which = catalog.target(id), "bad" if searched.route.broke else "fixed"
             number = re.search(r"\(#(\d+)\)$|^Merge pull request #(\d+)", target.subject)
+            certainty, assumes = culprits.certainty(searched, result, noun, records)
             story = Story(
                 headline=f"The first {which} {noun} is {target.name}.",
                 advice=culprits.after_release(searched, id, options, records)
                 if noun == "release"
                 else "",
-                certainty=culprits.certainty(searched, result, noun, records),
+                certainty=certainty,
+                more_runs=replace(options, flaky=True).command_line() if assumes else "",
                 pull_request=int(number[1] or number[2]) if number else None,
             )
             findings = Findings(
@@ -166,8 +176,11 @@ def _searched(
             )
         case _:
             assert_never(result)
-    confidence = result.confidence and round(min(result.confidence, 0.9999), 4)
-    return replace(findings, confidence=confidence)
+    sure = result.certainty
+    # Drift makes the runs of a noisy number depend on each other, which the belief leaves out.
+    if (sure.flaky or options.flaky) and not searched.symptom.timed:
+        findings = replace(findings, confidence=round(min(sure.confidence, 0.9999), 4))
+    return findings
 
 
 def _command(options: Options, ends: Ends | None, github: str) -> str:

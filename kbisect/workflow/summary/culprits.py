@@ -10,9 +10,10 @@ from kbisect.search.steps import Found
 from kbisect.store.journal import Record
 from kbisect.symptoms.quantity import Number
 from kbisect.workflow.endings import Searched
-from kbisect.workflow.phases.narrowing import trial_of
+from kbisect.workflow.evidence import trial_of
 
 _WHOLE_GAP = 0.8
+_BEYOND_LUCK = 4  # passes in a row
 
 
 def after_release(
@@ -36,22 +37,29 @@ def after_release(
     )
 
 
-def certainty(searched: Searched, found: Found, noun: str, records: Sequence[Record]) -> str:
-    graph, culprit = searched.graph, found.id
-    trials = (trial_of(record, searched.symptom) for record in records if not record.run.guess)
+def certainty(
+    searched: Searched, found: Found, noun: str, records: Sequence[Record]
+) -> tuple[str, bool]:
+    """What the answer rests on, and whether that ends by asking for a command with more runs."""
+    graph, culprit, sure = searched.graph, found.id, found.certainty
+    counting = (r for r in records if r.run.plain or not (r.run.guess or sure.misled))
+    trials = (trial_of(record, searched.symptom) for record in counting)
     judged = [trial for trial in trials if trial and trial.id in graph and trial.verdict != "skip"]
-    if found.confidence:
-        sure = math.floor(found.confidence * 1000) / 10
-        return f"The probe is flaky. After {plural(len(judged), 'run')} this is {sure:g}% certain."
-    if isinstance(searched.symptom, Number) and searched.symptom.noisy:
-        return f"The number varies, so both sides of this {noun} were measured again, in turns."
-    own = sum(graph[trial.id] == graph[culprit] for trial in judged)
     parents = {graph[parent] for parent in graph.parents[culprit]}
-    before = sum(graph[trial.id] in parents for trial in judged)
-    return (
-        f"Checked {plural(own, 'time')} at this {noun} and {plural(before, 'time')} just before "
-        "it, always with the same result. If the bug shows only sometimes, add --flaky."
-    )
+    own = [trial.verdict for trial in judged if graph[trial.id] == graph[culprit]]
+    before = [trial.verdict for trial in judged if graph[trial.id] in parents]
+    checked = f"Checked {plural(len(own), 'time')} at this {noun} and "
+    checked += f"{plural(len(before), 'time')} just before it"
+    if isinstance(searched.symptom, Number) and searched.symptom.unsteady:
+        return f"The number varies from run to run. {checked}.", False
+    if sure.flaky or len(set(own)) > 1 or len(set(before)) > 1:
+        percent = math.floor(sure.confidence * 1000) / 10
+        runs = plural(len(judged), "run")
+        return f"The probe is flaky. After {runs} this is {percent:g}% certain.", False
+    said = f"{checked}, always with the same result."
+    if [*own, *before].count("good") >= _BEYOND_LUCK:
+        return said, False
+    return f"{said} To save runs, this assumes that the bug shows every time. If it may not:", True
 
 
 def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[Record]) -> str:

@@ -7,20 +7,21 @@ from kbisect.builds.interpreter import project_of
 from kbisect.model.observation import Observation
 from kbisect.model.options import Options
 from kbisect.model.result import Curve, Run, RunNote
-from kbisect.search.graph import Graph
 from kbisect.session.machine import Machine
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import failures
-from kbisect.symptoms.base import Symptom, at_face_value
+from kbisect.symptoms.base import at_face_value
 from kbisect.symptoms.kinds.nan import NonFinite
 from kbisect.symptoms.quantity import Quantity
-from kbisect.workflow.endings import Searched
+from kbisect.workflow.endings import Ending, Searched
 
 
 def runs_of(
-    journal: Journal, symptom: Symptom | None, graph: Graph | None, quantity: Quantity | None
+    journal: Journal, ending: Ending, quantity: Quantity | None
 ) -> tuple[list[Run], list[RunNote]]:
-    runs, notes = [], []
+    runs, notes, symptom = [], [], ending.symptom
+    graph = ending.graph if isinstance(ending, Searched) else None
+    misled = isinstance(ending, Searched) and ending.certainty.misled
     for record in journal.current():
         verdict = symptom.judge_or_guess(record.run) if symptom else at_face_value(record.run)
         if verdict is None:
@@ -29,7 +30,7 @@ def runs_of(
         runs.append(
             Run(target.id, target.kind, record.phase, verdict.value, run.seconds, run.hardware)
         )
-        discarded = journal.wary and not run.plain
+        discarded = misled and not run.plain
         in_range = not (target.patch or record.condition or discarded)
         position = None
         if graph and in_range and target.id in graph:

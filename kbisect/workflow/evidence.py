@@ -1,0 +1,80 @@
+"""The journal's records in, the evidence about one symptom out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from kbisect.model.observation import Observation, Verdict
+from kbisect.model.target import Target
+from kbisect.search import policy
+from kbisect.search.steps import Evidence, Trial
+from kbisect.session.tester import Condition, Request, Tester
+from kbisect.store.journal import Record
+from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.chance import Hints, Signs
+from kbisect.symptoms.failures import words
+from kbisect.workflow.endings import Searched
+
+
+def trial_of(record: Record, symptom: Symptom) -> Trial | None:
+    run = record.run
+    if record.phase == "explain" or not (verdict := symptom.judge_or_guess(run)):
+        return None
+    reason = " ".join(words(verdict.detail)) if verdict.value == "skip" else ""
+    return Trial(record.target.id, verdict.value, run.plain, run.seed, reason, bool(run.guess))
+
+
+class Jury:
+    """Judges each record once, since judging is slow."""
+
+    def __init__(self, symptom: Symptom, hints: Hints) -> None:
+        self._symptom, self._signs = symptom, Signs(hints, symptom.unsteady)
+        self._trials: dict[object, Trial | None] = {}
+
+    def evidence(self, records: Iterable[Record]) -> Evidence:
+        trials = []
+        for record in records:
+            if (key := (record.number, record.run.answer)) not in self._trials:
+                trial = self._trials[key] = trial_of(record, self._symptom)
+                if trial and trial.verdict != "skip":
+                    self._signs.add(trial.id, record.run, trial.verdict == "bad")
+            trials.append(self._trials[key])
+        return Evidence(tuple(filter(None, trials)), self._signs.prior)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A run and its verdict."""
+
+    verdict: Verdict
+    run: Observation
+
+
+def try_each(requests: Sequence[Request], tries: int, tester: Tester) -> list[Seen]:
+    """For versions outside a search: each is good only if it passes all of its `tries`."""
+    seen: dict[Request, Seen] = {}
+    passing = list(dict.fromkeys(requests))
+    for done in range(tries):
+        repeats = [replace(each, seed=None) for each in passing] * done
+        runs = tester.observe([*passing, *repeats])[-len(passing) :]
+        for request, run in zip(passing, runs, strict=True):
+            verdict = request.symptom.judge(run) if request.symptom else None
+            seen[request] = Seen(verdict or Verdict("skip"), run)
+        if not (passing := [each for each in passing if seen[each].verdict.value == "good"]):
+            break
+    return [seen[request] for request in requests]
+
+
+def try_like(
+    searched: Searched,
+    targets: Sequence[Target],
+    tester: Tester,
+    conditions: Sequence[Condition] = (),
+) -> list[Seen]:
+    """Further versions, judged as that search has learned to. Nothing confirms them later."""
+    sure = searched.certainty
+    requests = []
+    for target, how in zip(targets, conditions or [Condition()] * len(targets), strict=True):
+        request = Request.judged(target, "explain", searched.symptom, plain=True)
+        requests.append(replace(request, condition=how, seed=request.seed or sure.seed))
+    tries = policy.tries(sure.chance, searched.ends.seconds, rate=sure.rate)
+    return try_each(requests, tries, tester)

@@ -1,0 +1,45 @@
+"""From two ends to their culprits: all of a search that needs runs."""
+
+from dataclasses import replace
+
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model.events import Emit
+from kbisect.model.options import Options
+from kbisect.model.target import Target
+from kbisect.search.steps import NoChange, Range
+from kbisect.session.catalog import Catalog, Pin
+from kbisect.session.tester import Pool
+from kbisect.workflow.culprits import find_culprits
+from kbisect.workflow.endings import Differ, Ending, Searched
+from kbisect.workflow.phases.ends import Brief
+from kbisect.workflow.phases.weighing import trace_of
+from kbisect.workflow.symptoms import find_symptom
+
+
+def investigate(
+    good: Target | None,
+    bad: Target,
+    brief: Brief,
+    options: Options,
+    python: Interpreter,
+    catalog: Catalog,
+    pin: Pin,
+    pool: Pool,
+    emit: Emit,
+) -> list[Ending]:
+    compared = find_symptom(good, bad, brief, options, python, catalog, pin, pool, emit)
+    if not isinstance(compared, Differ):
+        return [compared]
+    trace = trace_of(compared, pool.records())
+    endings = find_culprits(compared, trace, brief, catalog, pin, pool, emit)
+    if _only_shortcuts_showed_it(endings[0]) and not brief.plain:
+        plainly = replace(brief, trace=False, plain=True)
+        return investigate(good, bad, plainly, options, python, catalog, pin, pool, emit)
+    return endings
+
+
+def _only_shortcuts_showed_it(ending: Ending) -> bool:
+    """Then the symptom was learned from the wrong runs."""
+    if not isinstance(ending, Searched):
+        return False
+    return ending.certainty.misled and isinstance(ending.result, NoChange | Range)
