@@ -12,6 +12,8 @@ from typing import Any
 from . import channel
 from .imports import Importer
 
+versioned = ["keras", "tf_keras", "tensorflow", "jax", "torch", "numpy"]
+
 
 def report() -> None:
     """Looks only at what the probe has started: asking a backend for devices would start it."""
@@ -34,7 +36,7 @@ def report() -> None:
             names = [f"GPU:{index}" for index in range(count)] or ["CPU:0"]
     accelerators = [name for name in names if "CPU" not in name]
     versions = {}
-    for name in ("keras", "tf_keras", "tensorflow", "jax", "torch", "numpy"):
+    for name in versioned:
         if "__version__" in getattr(modules.get(name), "__dict__", ()):
             versions[name] = str(modules[name].__version__)
     channel.send("state", backend=backend, devices=accelerators or names, versions=versions)

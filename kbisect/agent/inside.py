@@ -44,6 +44,7 @@ def start() -> None:
     faulthandler.enable(stacks)
     faulthandler.register(channel.DUMP_STACKS, stacks)
     channel.send("started", pid=os.getpid())
+    devices.versioned.append(job["module"])
     importer.after(job["module"], _imported)
     # Registered this late, it runs before JAX forgets its devices on the way out.
     importer.after(job["module"], lambda _: atexit.register(devices.report))

@@ -1,4 +1,4 @@
-"""Tells the supervisor which lines are not the script's own, and which errors it prints."""
+"""Tells the supervisor who printed each line, and which errors the script prints."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from . import channel, errors
+from . import channel, errors, statements
 from .origins import is_users
 
 _MOST_WRITES = 20_000  # beyond these, watching would slow down a probe that prints a lot
@@ -27,6 +27,7 @@ def watch() -> None:
 def _watch(stream: Any) -> None:
     write, left = stream.write, _MOST_WRITES
     reported: set[object] = set()
+    line = _OwnLine()
 
     def watched(text: str) -> Any:
         nonlocal left
@@ -35,17 +36,39 @@ def _watch(stream: Any) -> None:
             stream.write = write
             with suppress(Exception):  # one system call for each line, and no line held back
                 stream.reconfigure(write_through=False, line_buffering=True)
-        if text != "\n":
-            with suppress(Exception):
-                _report(text, sys._getframe(1), reported)
+        with suppress(Exception):
+            frame = None if text == "\n" else _writer(sys._getframe(1))
+            if frame:
+                _report(text, frame, reported)
+            line.add(text, frame)
         return write(text)
 
     stream.write = watched
 
 
-def _report(text: str, frame: Any, reported: set[object]) -> None:
+class _OwnLine:
+    """Gathers the pieces of a line, and reports it with the user's statement that began it."""
+
+    def __init__(self) -> None:
+        self._text = self._statement = ""
+
+    def add(self, text: str, frame: Any) -> None:
+        if not self._text:
+            is_own = frame and is_users(frame.f_code.co_filename)
+            self._statement = statements.stack_name(frame) if is_own else ""
+        *lines, rest = (self._text + text).split("\n")
+        self._text = rest[:1000]
+        for line in lines[:200] if self._statement else ():
+            channel.send("own", line=line[:1000], statement=self._statement)
+
+
+def _writer(frame: Any) -> Any:
     while frame.f_back and _GO_BETWEENS.search(frame.f_code.co_filename):
         frame = frame.f_back
+    return frame
+
+
+def _report(text: str, frame: Any, reported: set[object]) -> None:
     file, error = frame.f_code.co_filename, sys.exc_info()[1]
     if not is_users(file):
         if "\b" not in text and "\r" not in text and text not in reported and len(reported) < 2000:
@@ -55,7 +78,7 @@ def _report(text: str, frame: Any, reported: set[object]) -> None:
                 channel.send("not_own", line=line[:1000], is_warning=is_warning)
     elif isinstance(error, Exception) and error.__traceback__:
         trace = error.__traceback__
-        key = (type(error), trace.tb_frame.f_code, trace.tb_lineno)
+        key = (type(error), trace.tb_lineno, statements.stack_name(trace.tb_frame.f_back))
         if key not in reported and is_users(trace.tb_frame.f_code.co_filename):
             reported.add(key)
             channel.send("caught", error=errors.described(error))

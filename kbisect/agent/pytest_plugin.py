@@ -34,7 +34,9 @@ def pytest_configure(config: Any) -> None:
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     if suites.only and not _NESTED:
         wanted = set(suites.only)
-        items[:] = [item for item in items if item.nodeid in wanted]
+        # A case's id may hold an address or come from the library, so it is known by its turn.
+        renamed = {id.partition("[")[0] for id in wanted - {item.nodeid for item in items}}
+        items[:] = [n for n in items if n.nodeid in wanted or n.nodeid.partition("[")[0] in renamed]
 
 
 def pytest_collectreport(report: Any) -> None:

@@ -22,7 +22,7 @@ _LONGEST_LINE = _FLOOD = 100_000
 _MOST_NAMES, _MOST_WARNINGS = 500, 100
 _MOST_ERRORS, _MOST_FAILURES, _MOST_CURVES = 20, 100, 8
 
-_ALWAYS_HEARD = ("state", "imported", "executed", "read", "not_own", "asked_for")
+_ALWAYS_HEARD = ("state", "imported", "executed", "read", "own", "not_own", "asked_for")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x08+")
 _LOGGED_WARNING = re.compile(r"(?m)^WARNING:\w+:.*")
 
@@ -239,6 +239,9 @@ class Watch:
     def _on_not_own(self, line: str, is_warning: bool) -> None:
         self._transcript.not_own(_COLOURS.sub("", line), is_warning)
 
+    def _on_own(self, line: str, statement: str) -> None:
+        self._transcript.own(_COLOURS.sub("", line), statement)
+
     def _on_importing(self, seconds: float) -> None:
         self._importing += seconds
 
@@ -266,6 +269,7 @@ class Watch:
         job, work = self._job, self._job["files"]["work"]
         for folder in (job["site"], work + job["cwd"]):
             text = text.replace(f"{folder}/", "")
+        text = text.replace(job["site"], ".")
         return text.replace(work, "") if work else text
 
     def log(self) -> str:
@@ -282,7 +286,7 @@ class Watch:
         text = _COLOURS.sub("", self.log()).replace("\r", "\n")
         ours = (f'  File "{self._job["agent"]}', '  File "<frozen ')
         stack = "\n".join(line for line in stack.splitlines() if not line.startswith(ours))
-        own, logged = self._transcript.own_and_logged()
+        printed = self._transcript.sorted_lines()
         # Tearing a backend down belongs with importing it. A child's exit does not count.
         leaving = ended - self._left if len(self.started) == 1 and self._left else 0
         return {
@@ -295,8 +299,7 @@ class Watch:
             "stack": tail(self._tidy(stack), _TAIL),
             "tail": tail(text, _TAIL),
             "tail_is_all": len(text) <= _TAIL,
-            "lines": list(map(self._tidy, own)),
-            "logged": list(map(self._tidy, logged)),
+            **{key: list(map(self._tidy, lines)) for key, lines in printed.items()},
             "logged_values": sorted(self._logged_values),
             "caught": self._caught,
             "ignored": self._uncaught[:-1] if failed else self._uncaught,

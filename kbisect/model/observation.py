@@ -18,6 +18,7 @@ class Verdict:
 
     value: Judgement
     detail: str = ""
+    otherwise: bool = False  # a skip that got to the place, and did as neither end does there
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Frame:
     function: str
     mine: bool = False  # in the user's own code
     past: tuple[int, ...] = ()  # the first and last line that only finishing this one leads to
+    statement: int = 0  # the first line of its statement
+    turn: str = ""  # tells the turns of the loops around it apart
+    feeds: tuple[int, ...] = ()  # the statements that only print or check its result
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ class Observation:
     entropy: bool = False  # it took random bytes or shared memory, which no seed fixes
     importing: float | None = None  # the part of `seconds` that went to imports and to leaving
     lines: tuple[str, ...] | None = None  # what the script itself printed
+    printed_at: tuple[str, ...] | None = None  # for each of those, the statements that led to it
     logged: tuple[str, ...] = ()  # what its libraries printed
     logged_values: tuple[str, ...] = ()  # the names in `values` that come from Keras's logs
     caught: tuple[Raised, ...] = ()  # errors that the script caught, and printed something about

@@ -90,6 +90,15 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Change:
+    """A commit or release at which a symptom's behaviour changed, and what it has been since."""
+
+    id: str
+    subject: str
+    behaviour: str
+
+
+@dataclass(frozen=True)
 class Difference:
     """One symptom, and how its search ended."""
 
@@ -98,6 +107,7 @@ class Difference:
     direction: Direction | None = None
     culprit: Culprit | None = None
     suspects: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)  # oldest first
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+import zlib
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -46,7 +47,7 @@ def is_secret(name: str, value: str, quoted: bool = True) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower().strip("_")
     mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
     is_a_name = re.fullmatch(r"[A-Z_]+_[A-Z]+|\$\w*|\{.*\}", value)
-    if is_a_name or HIDDEN in value or name in ("PWD", "OLDPWD"):
+    if is_a_name or HIDDEN[:-1] in value or name in ("PWD", "OLDPWD"):
         return False
     if _PASSWORD.search(words):
         return len(value) >= 4 and (quoted or mixed)
@@ -89,7 +90,15 @@ def _bound(text: str) -> Iterator[tuple[int, int]]:
             yield match.span(group)
 
 
-def hide(text: str, known: Collection[str] = ()) -> str:
+def marked(secret: str) -> str:
+    """In place of `HIDDEN` where runs are compared. Three letters give no secret away."""
+    digest = zlib.crc32(secret.encode(errors="replace"))
+    return f"{HIDDEN[:-1]} {''.join(chr(97 + digest // 26**n % 26) for n in range(3))}]"
+
+
+def hide(
+    text: str, known: Collection[str] = (), mask: Callable[[str], str] = lambda _: HIDDEN
+) -> str:
     """`known` holds secrets that were recognised elsewhere, and may stand here without a name."""
     from_variables = [os.environ[name] for name in os.environ if names_a_secret(name)]
     from_variables = [value for value in from_variables if len(value) >= 8]
@@ -98,18 +107,19 @@ def hide(text: str, known: Collection[str] = ()) -> str:
             pattern = (
                 re.escape(value) if len(value) >= 6 else rf"(?<=['\"]){re.escape(value)}(?=['\"])"
             )
-            text = re.sub(pattern, HIDDEN, text)
-    text = _INTRODUCED.sub(lambda m: m[m.lastindex or 0] + HIDDEN, _ISSUED.sub(HIDDEN, text))
+            text = re.sub(pattern, mask(value), text)
+    text = _ISSUED.sub(lambda found: mask(found[0]), text)
+    text = _INTRODUCED.sub(lambda found: found[found.lastindex or 0] + mask(found[0]), text)
     pieces, done = [], 0
     for start, end in _bound(text):
         if start >= done:
-            pieces += [text[done:start], HIDDEN]
+            pieces += [text[done:start], mask(text[start:end])]
             done = end
     text = "".join([*pieces, text[done:]])
 
     def if_random(word: re.Match[str]) -> str:
         called_a_hash = _HASHED.search(text, max(0, word.start() - 20), word.start() + 8)
-        return HIDDEN if not called_a_hash and _is_random(word[0]) else word[0]
+        return mask(word[0]) if not called_a_hash and _is_random(word[0]) else word[0]
 
     return _LONG_WORD.sub(if_random, text)
 

@@ -67,6 +67,7 @@ def answer(findings: Findings) -> Iterator[Block]:
     same = [d.description for d in findings.symptoms if culprit and d.culprit == culprit]
     for symptom in same[:3] or filter(None, [story.symptom]):
         yield Prose("Symptom:", symptom)
+    yield from _histories(findings)
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)
         yield Code("\n".join(story.suspects + [f"and {more:,} more"] * (more > 0)))
@@ -80,6 +81,18 @@ def answer(findings: Findings) -> Iterator[Block]:
     yield from map(Prose, filter(None, [*story.notes, story.next_step]))
     if story.install:
         yield Code(story.install, "sh")
+
+
+def _histories(findings: Findings) -> Iterator[Block]:
+    """For symptoms that have had more than one form."""
+    histories = {
+        tuple(change.id for change in each.changes): each.changes
+        for each in reversed(findings.symptoms)
+        if len(each.changes) > bool(each.culprit)
+    }
+    for changes in list(reversed(histories.values()))[:3]:
+        yield Prose("It has changed its form along the way:")
+        yield Code("\n".join(f"from {c.id[:12]}  {c.subject}\n  {c.behaviour}" for c in changes))
 
 
 def _links(story: Story, commit: str, pull_request: int | None) -> Iterator[Block]:

@@ -43,9 +43,9 @@ class Display:
                     if self._verbose:
                         self.say(text)
                 case Ran(target, phase, verdict, happened, seconds):
-                    value = verdict.value if verdict else "ran"
+                    value = ("other" if verdict.otherwise else verdict.value) if verdict else "ran"
                     step = PHASES.get(phase, phase)
-                    line = f"{value:4}  {target.name:12}  {step:7}  {duration(seconds):>7}"
+                    line = f"{value:5} {target.name:12}  {step:7}  {duration(seconds):>7}"
                     self.say(printable(f"{line}  {happened}"), COLOURS.get(value, ""))
                 case Progress(suspects, noun, runs, seconds):
                     left = f"{plural(suspects, noun)} left, about {plural(runs, 'run')}"

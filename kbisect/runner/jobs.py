@@ -19,7 +19,7 @@ from kbisect.model.target import Build
 from kbisect.runner.probe import Probe
 
 _FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
-_TEXTS = ("error", "stack", "warnings", "matched", "tail", "lines", "logged", "caught", "ignored")
+_TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored")
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 
@@ -78,10 +78,12 @@ class Job:
         # At once, since a secret that has been cut in half can no longer be recognised.
         hide = partial(secrets.hide, known=self.probe.secrets)
         texts = {key: reply["facts"][key] for key in _TEXTS if key in reply["facts"]}
+        compared = {key: reply["facts"][key] for key in ("lines", "logged")}
         facts = {
             "limits": asdict(self.limits),
             **reply["facts"],
             **each_text(texts, hide),
+            **each_text(compared, partial(hide, mask=secrets.marked)),
             **more,
             "traced": self.trace,
         }

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -108,7 +108,32 @@ def load_probe(options: Options, fetched: str | None = None) -> Probe:
     path = Path(options.path(file))
     if path.is_dir() or marks or suites.holds_tests(path):
         return _tests(file, marks + test, path, options, alone=bool(fetched))
+    if shell := _shell_of(path):
+        return _shell_script(shell, typed, options)
     return load_file(typed, options.args, options)
+
+
+def _shell_of(path: Path) -> str | None:
+    """The shell that a script's first line names, or that its suffix suggests."""
+    first = b""
+    with suppress(OSError), path.open("rb") as file:
+        first = file.readline(200)
+    if named := re.match(rb"(?:\xef\xbb\xbf)?#!.*\b((?:ba|da|k|z)?sh)\b", first):
+        return named[1].decode()
+    return "bash" if path.suffix in (".sh", ".bash") else None
+
+
+def _shell_script(shell: str, typed: str, options: Options) -> Probe:
+    """Each run sees it as a shell can read it, whichever editor saved it."""
+    path = Path(options.path(typed))
+    text = sources.read_text(path, typed)
+    probe = _command(shlex.join([shell, typed, *options.args]), options)
+    files = (
+        probe.files | {path.resolve(): text.encode()}
+        if path.resolve() in probe.files
+        else probe.files
+    )
+    return replace(probe, name=typed, text=probe.text or text, files=files)
 
 
 def _tests(typed: str, test: str, path: Path, options: Options, alone: bool) -> Probe:
@@ -229,8 +254,8 @@ def _command(command: str, options: Options) -> Probe:
             if path.is_file() and path.stat().st_size < sources.LARGEST_SCRIPT:
                 texts[path] = path.read_bytes().decode(errors="replace")
                 texts |= sources.local_modules(texts[path], [path.parent, folder])
-                if path.suffix == ".sh":  # and whatever that starts or sources
-                    called = re.findall(r"[\w./-]+\.(?:sh|env)\b", texts[path])
+                if _shell_of(path):  # and whatever that starts or sources
+                    called = re.findall(r"[\w./-]+\.(?:sh|env|py)\b", texts[path])
                     named += [Path(options.path(name)) for name in called]
     scripts = [texts[path] for path in named[1:] if path in texts and path.suffix == ".py"]
     return Probe(

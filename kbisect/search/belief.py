@@ -30,6 +30,8 @@ _CAME_AND_WENT = 0.001  # a steady symptom was there earlier in the range too, a
 _SHORTCUTS_MISLEAD = 0.003
 # How often the bad side and the good side show a flaky symptom. Most never show on a good commit.
 _SIDES = ((SOMETIMES, NEVER, 0.8), (MOSTLY, SELDOM, 0.2))
+# A time is judged by which end it is nearer to, so it errs on both sides.
+_TIMED_SIDES = ((MOSTLY, NEVER, 0.3), (MOSTLY, SELDOM, 0.7))
 _SEED_HOLDS = 0.9  # roughly: a seed that showed the bug at one bad commit does at another
 
 
@@ -90,7 +92,7 @@ class Belief:
         total = bad_rate = steady = (1 - self._prior.chance) * self._fits_steadily(after)
         good_rate = bonus = 0.0
         for shift, luck_prior in self._lucks:
-            for on_bad, on_good, share in _SIDES:
+            for on_bad, on_good, share in _TIMED_SIDES if self._prior.drifts else _SIDES:
                 bad, good = fit(bad_side, on_bad, shift), fit(good_side, on_good, shift)
                 mass = luck_prior * share * bad.likelihood * good.likelihood
                 total += mass

@@ -35,6 +35,7 @@ _BLAMING_NOISE = 30  # times as bad as blaming another commit for a real change
 RUN_LIMIT = 200
 _NO_GAIN = 1e-6
 _MOST_TRIES = 12
+_TURNS = 3
 # A stretch that fails alike throughout is sampled until no gap exceeds this share of the suspects.
 _STRETCH_SAMPLING = 1 / 4
 _BETWEEN_SKIPS = 1e-3  # small, so that the edges of a broken stretch are found first
@@ -84,7 +85,7 @@ def tries(chance: float, seconds: float, stake: float = 0, rate: float = 0.5) ->
 
 
 def decide(question: Question, evidence: Evidence) -> Choice | Settled:
-    decision = _decide(believe(question, evidence), len(evidence.trials))
+    decision = _decide(believe(question, evidence), evidence)
     whole = tuple(trial for trial in evidence.trials if not trial.guess)
     if isinstance(decision, Choice) or len(whole) == len(evidence.trials):
         return decision
@@ -95,8 +96,8 @@ def decide(question: Question, evidence: Evidence) -> Choice | Settled:
     )
 
 
-def _decide(belief: Belief, runs: int) -> Choice | Settled:
-    graph, allowed = belief.graph, _doubt_allowed(belief.question)
+def _decide(belief: Belief, evidence: Evidence) -> Choice | Settled:
+    graph, allowed, runs = belief.graph, _doubt_allowed(belief.question), len(evidence.trials)
     if belief.unchanged >= 1 - _MOST_DOUBT:
         return NoChange(_certainty(belief, belief.unchanged))
 
@@ -107,6 +108,8 @@ def _decide(belief: Belief, runs: int) -> Choice | Settled:
     mass = belief.mass(leading)
     doubt = 1 - mass + (_BLAMING_NOISE - 1) * belief.unchanged
     needed = _needed(belief, leading)
+    if evidence.prior.drifts and doubt < allowed and not needed:
+        needed = _next_in_turn(belief, leading, evidence)
     best = max(range(len(gains)), key=gains.__getitem__)
     is_stuck = gains[best] < _NO_GAIN or runs >= RUN_LIMIT
 
@@ -170,7 +173,8 @@ def _may_work(belief: Belief) -> list[float]:
         )
         for node in range(max(low + 1, old), high):
             if low in skips and high in skips:
-                may_work[node] = _BETWEEN_SKIPS if worth_a_look else 0.0
+                away = min(node - low, high - node) / gap
+                may_work[node] = _BETWEEN_SKIPS * away if worth_a_look else 0.0
             elif low in skips or high in skips:
                 may_work[node] = (node - low if low in skips else high - node) / gap
     for node in skips:
@@ -210,6 +214,24 @@ def _needed(belief: Belief, leading: Nodes) -> tuple[Pick, ...]:
         for node, (id, verdict) in wanted.items()
         if not verdicts.ran_plain(node, verdict)
     )
+
+
+def _next_in_turn(belief: Belief, leading: Nodes, evidence: Evidence) -> tuple[Pick, ...]:
+    """A machine's speed drifts, so only runs that take turns show a gap between two commits."""
+    question, graph = belief.question, belief.graph
+    new = graph.ids[newest(leading)]
+    old = graph.parents[graph.ids[members(leading)[0]]][0]
+    expected = {graph[old]: question.old_verdict, graph[new]: question.new_verdict}
+    if expected.keys() & belief.skips.keys():
+        return ()
+    last, in_turns = None, 0
+    for trial in (trial for trial in evidence.trials if trial.id in graph):
+        node = graph[trial.id]
+        in_turns = 0 if expected.get(node) != trial.verdict else 1 if node == last else in_turns + 1
+        if in_turns == 2 * _TURNS:
+            return ()
+        last = node
+    return (_pick(belief, graph[old if last == graph[new] else new], plain=True),)
 
 
 def _pick(belief: Belief, node: int, plain: bool) -> Pick:

@@ -51,6 +51,7 @@ class Prior:
 
     race: float  # by chance that no seed fixes
     seeded: float  # under some seeds
+    drifts: bool = False  # the symptom is a time, so runs that are close in time err alike
 
     @property
     def chance(self) -> float:

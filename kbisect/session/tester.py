@@ -37,6 +37,7 @@ class Request:
     values: bool = False  # its logged values and its lines are needed
     supply: bool = False  # add a module that Keras imports without declaring it
     seed: int | None = None  # for a new run; by default the first seed, or a new one for a repeat
+    same_seed: bool = False  # a stored run with another will not do
     condition: Condition = Condition()
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
     forks: tuple[Fork, ...] = field(default=(), compare=False)  # by which a shortcut may guess
@@ -44,7 +45,7 @@ class Request:
 
     @classmethod
     def judged(cls, target: Target, phase: Phase, by: Symptom, plain: bool = False) -> "Request":
-        return cls(target, phase, by.limits, plain=plain, timed=by.timed, symptom=by)
+        return cls(target, phase, by.limits, plain=plain, timed=by.timed, seed=by.seed, symptom=by)
 
     def met_by(self, record: Record) -> bool:
         run = record.run
@@ -57,6 +58,7 @@ class Request:
             and run.timed >= self.timed
             and run.as_long_as(self.limits) >= self.same_length
             and (run.has_values and run.lines is not None) >= self.values
+            and (run.seed == self.seed or not self.same_seed)
             and run.covers(self.limits)
             and (self.symptom is None or self.symptom.judge(run) is not None)
         )
@@ -84,6 +86,9 @@ class Tester(Protocol):
     ) -> list[Observation]:
         """A run of its own for each request. Idle slots may start on `likely_next`."""
 
+    def records(self) -> list[Record]:
+        """The finished runs that count, oldest first."""
+
 
 class Pool(Tester, Protocol):
     """A tester whose runs can be steered while they are under way."""
@@ -97,9 +102,6 @@ class Pool(Tester, Protocol):
 
     @property
     def running(self) -> list[Request]: ...
-
-    def records(self) -> list[Record]:
-        """The finished runs that count, oldest first."""
 
     def steer(
         self, wanted: Sequence[Request], moot: Sequence[Request], ahead: Sequence[Request] = ()

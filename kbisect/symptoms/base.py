@@ -1,11 +1,12 @@
 """What every kind of symptom provides."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from kbisect.model.observation import Limits, Observation, Verdict
-from kbisect.symptoms import failures
+from kbisect.symptoms import failures, startup
+from kbisect.symptoms.places import Place, place_of
 
 
 def at_face_value(run: Observation) -> Verdict:
@@ -18,13 +19,18 @@ def at_face_value(run: Observation) -> Verdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Symptom:
-    """What the bad end shows and the good end does not. A run that fails otherwise is skipped."""
+    """What the bad end shows and the good end does not."""
 
     description: str
     limits: Limits
     tolerated: tuple[Observation, ...] = ()  # failures of the ends that are beside the point
     timed: bool = False  # its runs need the machine to themselves
     test: str = ""  # the one test that it is about
+    place: Place = field(default=Place())  # where a run may behave in a third way
+    staged: bool = False  # the search is for where it began, so a third way counts as without it
+    loose: bool = False  # every third way counts as showing it
+    seed: int | None = None  # the only one under which runs compare
+    dice: str = ""  # what they must have drawn from that seed
     effort: ClassVar[float] = 0  # what judging one run costs a person, in seconds
 
     @property
@@ -48,6 +54,25 @@ class Symptom:
         """Why a run without the symptom does not show its absence either."""
         return None
 
+    def otherwise(self, run: Observation) -> str | None:
+        """How a run that did not fail, and lacks the symptom, is not like the good end either."""
+        return None
+
+    def fails_at_place(self, run: Observation) -> bool:
+        is_ours = run.failed and not (startup.unfit_backend(run) or startup.missing_module(run))
+        return is_ours and self.place.meets(place_of(run.error))
+
+    def form_in(self, run: Observation) -> "Symptom | None":
+        """The third way in which this run behaves, if it is one of this symptom's own kind."""
+        return None
+
+    def in_any_words(self) -> "Symptom":
+        """A check that raises in other words is still there."""
+        return self
+
+    def third(self, detail: str) -> Verdict:
+        return Verdict("bad", detail) if self.loose else Verdict("skip", detail, otherwise=True)
+
     def judge_or_guess(self, run: Observation) -> Verdict | None:
         if run.guess and run.guessed_for == self.description:
             return Verdict(run.guess, failures.happened(run))
@@ -59,15 +84,22 @@ class Symptom:
             return Verdict("skip", failures.happened(run))
         if run.guess or run.overshot(self.limits) or not self.can_judge(run):
             return None
+        if self.seed and run.seed != self.seed:
+            return None
+        if self.dice not in ("", run.dice) and not run.failed:
+            return Verdict("skip", "draws other random numbers")
         if detail := self.shown(run):
             return Verdict("bad", detail)
         if failures.out_of_gpu_memory(run.error) or not run.covers(self.limits):
             return None
         as_ends = any(failures.same_failure(run, end) for end in self.tolerated)
         if run.stopped not in (None, "steps") or (run.failed and not as_ends):
-            return Verdict("skip", failures.happened(run))
+            detail = failures.happened(run)
+            return self.third(detail) if self.fails_at_place(run) else Verdict("skip", detail)
         if detail := self.blind(run):
             return Verdict("skip", detail)
+        if detail := self.otherwise(run):
+            return self.third(detail)
         return Verdict("good", failures.happened(run))
 
 
@@ -104,11 +136,38 @@ class Lacks(Symptom):
 
     missing: Symptom
 
+    @classmethod
+    def of(cls, missing: Symptom, description: str) -> "Lacks":
+        return cls(description=description, limits=missing.limits, missing=missing.in_any_words())
+
     def judge(self, run: Observation) -> Verdict | None:
         verdict = self.missing.judge(run)
         if verdict is None or verdict.value == "skip":
             return verdict
         return Verdict("good" if verdict.value == "bad" else "bad", verdict.detail)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forms(Symptom):
+    """One place has behaved in several ways since it last behaved as at the good end."""
+
+    forms: tuple[Symptom, ...]  # the bad end's first
+
+    @classmethod
+    def of(cls, forms: Sequence[Symptom]) -> "Forms":
+        last = forms[0]
+        return cls(
+            description=last.description,
+            limits=last.limits,
+            test=last.test,
+            seed=last.seed,
+            forms=tuple(forms),
+        )
+
+    def judge(self, run: Observation) -> Verdict | None:
+        worst = {"bad": 0, None: 1, "skip": 2, "good": 3}
+        verdicts = (form.judge(run) for form in self.forms)
+        return min(verdicts, key=lambda verdict: worst[verdict.value if verdict else None])
 
 
 def if_shown(symptom: Symptom, bad: Observation) -> Symptom | None:

@@ -1,22 +1,32 @@
-"""The ways in which printed lines can differ: one comes or goes, two swap, or a number moves."""
+"""The ways in which printed lines can differ: one comes or goes, two swap, or a part changes."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Observation
+from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import failures
-from kbisect.symptoms.base import BadIf, Symptom
-from kbisect.symptoms.lines import Line, lines_of
-from kbisect.symptoms.quantity import Quantity
-
-_REWORDED = 0.75
-_COMPLAINT = re.compile(r"(?i)[\w ]*(error|fail|exception)[\w ]*:")
+from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.kinds.error import errors_before
+from kbisect.symptoms.lines import Line, lines_of, place_of_lines
+from kbisect.symptoms.quantity import Number, Quantity
 
 
 def quoted(line: Line) -> str:
     return f"`{failures.shorten(line.text, 120)}`"
+
+
+@dataclass(frozen=True)
+class Spot:
+    """One of the lines that a run prints."""
+
+    own: bool
+    example: Line  # as the bad end prints it
+    occurrence: int  # among its like; -1 is the last
+
+    def line(self, run: Observation) -> Line | None:
+        lines = self.example.among(lines_of(run, self.own))
+        return lines[self.occurrence] if len(lines) > max(self.occurrence, 0) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +34,18 @@ class OfLines(Symptom):
     """A symptom in what the script printed, or in what its libraries did."""
 
     own: bool
-    further: BadIf  # looks for any difference in the output
 
     def can_judge(self, run: Observation) -> bool:
         return run.lines is not None and run.as_long_as(self.limits)
+
+    def blind(self, run: Observation) -> str | None:
+        return None if self.is_like_good(run) else errors_before(self, run)
+
+    def otherwise(self, run: Observation) -> str | None:
+        return None if self.is_like_good(run) else "prints something else there"
+
+    def is_like_good(self, run: Observation) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,34 +54,39 @@ class Replaced(OfLines):
 
     gone: tuple[Line, ...]
     new: tuple[Line, ...]
-    usual: Counter[str]  # how often the good end prints each form
+    usual: Counter[tuple[str, str]]  # how often the good end prints each line
 
     def shown(self, run: Observation) -> str | None:
-        lines = lines_of(run, self.own)
-        extra = Counter(line.form for line in lines) - self.usual
         if not self.new:
-            return f"does not print {quoted(self.gone[0])}" if self._lacks(run) else None
-        surplus = (line for line in lines if line.form in extra)
-        return next((f"prints {quoted(line)}" for line in surplus if self._like_new(line)), None)
+            return None if self.is_like_good(run) else f"does not print {quoted(self.gone[0])}"
+        lines = lines_of(run, self.own)
+        surplus = (each for new in self.new for each in new.among(lines)[self.usual[new.key] :])
+        return next((f"prints {quoted(line)}" for line in surplus), None)
 
-    def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
-        return self.further if self._lacks(run) else None
+    def is_like_good(self, run: Observation) -> bool:
+        lines = lines_of(run, self.own)
+        return all(len(old.among(lines)) >= self.usual[old.key] for old in self.gone)
 
-    def _lacks(self, run: Observation) -> bool:
-        missing = self.usual - Counter(line.form for line in lines_of(run, self.own))
-        return any(line.form in missing for line in self.gone)
 
-    def _like_new(self, line: Line) -> bool:
-        if any(line.form == new.form for new in self.new):
-            return True
-        first, complaint = self.new[0], _COMPLAINT.match(self.new[0].form)
-        if line.form in self.usual or any(
-            failures.alike(line.text, g.text, _REWORDED) for g in self.gone
-        ):
-            return False
-        return bool(complaint and line.form.startswith(complaint[0])) or (
-            len(failures.words(first.text)) > 3 and failures.alike(line.text, first.text, _REWORDED)
-        )
+@dataclass(frozen=True, kw_only=True)
+class Relabelled(OfLines):
+    """A word in a line, such as a name or a path, is `bad` in place of `good`."""
+
+    spot: Spot
+    position: int
+    good: str
+    bad: str
+
+    def _label(self, run: Observation) -> str | None:
+        line = self.spot.line(run)
+        return "".join(line.labels[self.position :][:1]) if line else None
+
+    def shown(self, run: Observation) -> str | None:
+        line = self.spot.line(run)
+        return f"prints {quoted(line)}" if line and self._label(run) == self.bad else None
+
+    def is_like_good(self, run: Observation) -> bool:
+        return self._label(run) == self.good
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +97,8 @@ class Swapped(OfLines):
     late: Line
 
     def _places(self, run: Observation) -> list[int]:
-        forms = [line.form for line in lines_of(run, self.own)]
-        return [forms.index(line.form) for line in (self.early, self.late) if line.form in forms]
+        lines = lines_of(run, self.own)
+        return [lines.index(n) for each in (self.early, self.late) for n in each.among(lines)[:1]]
 
     def shown(self, run: Observation) -> str | None:
         places = self._places(run)
@@ -88,34 +111,49 @@ class Swapped(OfLines):
 
 @dataclass(frozen=True, kw_only=True)
 class PrintedNumber(Quantity):
-    """One number in one of the lines that have a certain form."""
+    """One number in a line."""
 
-    own: bool
-    example: Line
-    occurrence: int  # -1 is the last such line
+    spot: Spot
     position: int
+    as_cost: bool = False
 
     @property
     def timed(self) -> bool:
-        return self.example.is_time(self.position)
+        return self.as_cost
 
     @property
     def unit(self) -> str:
-        return failures.shorten(self.example.form, 80)
+        return failures.shorten(self.spot.example.form, 80)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.spot.example.is_whole(self.position)
 
     def can_read(self, run: Observation) -> bool:
         return run.lines is not None
 
-    def line(self, run: Observation) -> Line | None:
-        lines = [line for line in lines_of(run, self.own) if line.form == self.example.form]
-        return lines[self.occurrence] if len(lines) > max(self.occurrence, 0) else None
-
     def read(self, run: Observation) -> float | None:
-        line = self.line(run)
+        line = self.spot.line(run)
         return line.value(self.position) if line else None
+
+    def apart(self, good: Sequence[float], bad: Sequence[float]) -> bool | None:
+        """A number that looks like a time is an ordinary one only if it never varies."""
+        varies = len(set(good)) > 1 or len(set(bad)) > 1
+        if varies and self.spot.example.is_time(self.position) and not self.as_cost:
+            return False
+        return super().apart(good, bad)
+
+    def symptom(
+        self, good: Sequence[Observation], bad: Sequence[Observation], limits: Limits
+    ) -> Number:
+        lines = [self.spot.line(runs[0]) or self.spot.example for runs in (good, bad)]
+        example = replace(lines[1], by_statement=self.spot.example.by_statement)
+        as_printed = replace(self, spot=replace(self.spot, example=example))
+        number = Quantity.symptom(as_printed, good, bad, limits)
+        return number if number.unsteady else replace(number, place=place_of_lines(lines[:1]))
 
     def show(self, value: float) -> str:
         return f"{value:.8g}"
 
     def describe(self, good: Sequence[float], bad: Sequence[float]) -> str:
-        return f"it prints {quoted(self.example)}, with {super().describe(good, bad)}"
+        return f"it prints {quoted(self.spot.example)}, with {super().describe(good, bad)}"

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from kbisect.model.observation import Limits, Observation, Verdict
 from kbisect.symptoms.base import BadIf, Symptom
+from kbisect.symptoms.kinds.error import errors_before
 
 MOST_REPEATS = 6
 # The gap between the ends, in standard deviations, that so many runs of each must show.
@@ -20,7 +21,7 @@ _DRIFT = 0.08
 _MOST_UPSETS = {5: 0, 6: 2, 7: 4, 8: 7}
 _PLAIN_RATIO = 1.2
 # Single runs differ by less than this factor without any cause in Keras.
-_NOTABLE_COST = 1.3
+NOTABLE_COST = 1.3
 
 
 class Quantity(BadIf, ABC):
@@ -38,6 +39,11 @@ class Quantity(BadIf, ABC):
     @abstractmethod
     def show(self, value: float) -> str: ...
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it counts something, and so has no rounding."""
+        return False
+
     def can_read(self, run: Observation) -> bool:
         """False for a run that was stored before kbisect recorded what this needs."""
         return True
@@ -54,11 +60,28 @@ class Quantity(BadIf, ABC):
             return set(finite[0]).isdisjoint(finite[1])
         if self.timed:
             return _costlier(good, bad, self.notable)
-        if max(min(good), min(bad)) <= min(max(good), max(bad)):
-            return False
-        if repeats >= 2 and _stand_clear(good, bad):
+        overlap = max(min(good), min(bad)) <= min(max(good), max(bad))
+        if not overlap and repeats >= 2 and _stand_clear(good, bad):
             return True
-        return False if repeats >= MOST_REPEATS else None
+        if _constant(good, bad) is None and overlap:
+            return False
+        if repeats >= MOST_REPEATS:
+            return _constant(good, bad) is not None
+        return None
+
+    def symptom(
+        self, good: Sequence[Observation], bad: Sequence[Observation], limits: Limits
+    ) -> "Number":
+        goods, bads = readings(self, good), readings(self, bad)
+        return Number(
+            description=self.describe(goods, bads),
+            limits=limits,
+            tolerated=(good[0], bad[0]),
+            timed=self.timed,
+            quantity=self,
+            goods=tuple(goods),
+            bads=tuple(bads),
+        )
 
     def spread(self, values: Sequence[float]) -> str:
         low, high = (self.show(pick(values)) for pick in (min, max))
@@ -66,6 +89,14 @@ class Quantity(BadIf, ABC):
 
     def describe(self, good: Sequence[float], bad: Sequence[float]) -> str:
         return f"{self.spread(bad)} at the bad version, against {self.spread(good)} at the good one"
+
+
+def _constant(good: Sequence[float], bad: Sequence[float]) -> float | None:
+    """The value that one end always has and the other never, as when a frozen weight moves."""
+    for steady, other in ((good, bad), (bad, good)):
+        if len(set(steady)) == 1 and steady[0] not in other:
+            return steady[0]
+    return None
 
 
 def _stand_clear(good: Sequence[float], bad: Sequence[float]) -> bool:
@@ -105,7 +136,7 @@ class Cost(Quantity):
         cost = cls().parts(bad)[0]
         before, after = cost.read(good) or 0, cost.read(bad) or 0
         made_alike = (good.warm, good.traced) == (bad.warm, bad.traced)
-        if made_alike and after > _NOTABLE_COST * before + cls.notable:
+        if made_alike and after > NOTABLE_COST * before + cls.notable:
             return [(cls.hint.format(cost.show(after), cost.show(before)), cls.usage)]
         return []
 
@@ -117,25 +148,6 @@ class Number(Symptom):
     quantity: Quantity
     goods: tuple[float, ...]
     bads: tuple[float, ...]
-
-    @classmethod
-    def of(
-        cls,
-        quantity: Quantity,
-        good: Sequence[Observation],
-        bad: Sequence[Observation],
-        limits: Limits,
-    ) -> "Number":
-        goods, bads = readings(quantity, good), readings(quantity, bad)
-        return cls(
-            description=quantity.describe(goods, bads),
-            limits=limits,
-            tolerated=(good[0], bad[0]),
-            timed=quantity.timed,
-            quantity=quantity,
-            goods=tuple(goods),
-            bads=tuple(bads),
-        )
 
     @property
     def unsteady(self) -> bool:
@@ -149,9 +161,12 @@ class Number(Symptom):
         verdict, value = super().judge(run), self.quantity.read(run)
         if verdict is None or value is None:
             return verdict
-        like_bad = self.position(value) > 0.5
+        position, shown = self.position(value), self.quantity.show(value)
+        like_bad = position > 0.5
         if verdict.value == "good":
-            return Verdict("bad" if like_bad else "good", self.quantity.show(value))
+            if self.place.lines and min(abs(position), abs(position - 1)) >= self._leeway:
+                return self.third(shown)
+            return Verdict("bad" if like_bad else "good", shown)
         # A run that was cut off is at least this slow or large.
         if run.stopped == "timeout" and self.timed and like_bad:
             return Verdict("bad", f"over {self.quantity.show(value)}")
@@ -160,21 +175,46 @@ class Number(Symptom):
     def blind(self, run: Observation) -> str | None:
         value = self.quantity.read(run)
         if value is None:
-            return f"never reported {self.quantity.unit}"
-        expected = math.isfinite(value) or not math.isfinite(sum(self.goods + self.bads))
+            missing = f"never reported {self.quantity.unit}"
+            return errors_before(self, run) if self.place.lines else missing
+        expected = (
+            self.place.lines
+            or math.isfinite(value)
+            or not math.isfinite(sum(self.goods + self.bads))
+        )
         return None if expected else self.quantity.show(value)
+
+    def otherwise(self, run: Observation) -> str | None:
+        return "prints something else there" if self.quantity.read(run) is None else None
+
+    def form_in(self, run: Observation) -> Symptom | None:
+        if self.quantity.read(run) is None or run.failed:
+            return None
+        return self.quantity.symptom(self.tolerated[:1], [run], self.limits)
 
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
         value = self.quantity.read(run)
         usual = value is None or min(self.goods) <= value <= max(self.goods)
-        least = 1 / 4 if self.unsteady else 1 / 100
-        return None if usual or abs(self.position(value or 0)) < least else self.quantity
+        return None if usual or abs(self.position(value or 0)) < self._leeway else self.quantity
+
+    @property
+    def _leeway(self) -> float:
+        """How far from an end, as a share of the gap, a value still counts as that end's.
+
+        Any commit may shift the random draws, and with them a number that depends on those.
+        """
+        return 1 / 4 if self.unsteady or self.tolerated[0].dice else 1 / 100
 
     def position(self, value: float) -> float:
         """0 at the good end and 1 at the bad end. Costs are compared by their ratios."""
         good, bad = median(self.goods), median(self.bads)
         if not math.isfinite(bad - good):
             return float(math.isfinite(value) == math.isfinite(bad))
+        if not math.isfinite(value):
+            return math.inf
+        constant = None if self.timed or not self.unsteady else _constant(self.goods, self.bads)
+        if constant is not None and not _stand_clear(self.goods, self.bads):
+            return float((value == constant) == (constant in self.bads))
         if self.timed:  # the floor keeps a tiny cost's noise from counting as a large ratio
             value, good, bad = (math.log(max(each, 0) + bad / 4) for each in (value, good, bad))
         return (value - good) / (bad - good)

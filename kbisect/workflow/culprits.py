@@ -7,9 +7,11 @@ from kbisect.history.suspicion import Trace
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit, Notice
 from kbisect.model.result import Reason
+from kbisect.model.target import Target
 from kbisect.search.steps import Found, Question
 from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Pool
+from kbisect.symptoms.base import Symptom
 from kbisect.workflow.endings import (
     Blocked,
     Differ,
@@ -19,10 +21,11 @@ from kbisect.workflow.endings import (
     Searched,
     Unfinished,
 )
+from kbisect.workflow.phases import following
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.narrowing import narrow
 from kbisect.workflow.phases.routing import choose_route
-from kbisect.workflow.phases.shortcuts import opening_of, priced
+from kbisect.workflow.phases.shortcuts import NO_OPENING, opening_of, priced
 from kbisect.workflow.phases.weighing import weigh
 
 _MOST_EARLIER = 3
@@ -68,43 +71,55 @@ def _search_all(
         named.update({end.id: end for end in (route.old, route.new)})
         return priced(Question(graph, route.broke, scores), differ, brief), learned
 
-    endings: list[Searched | Blocked] = []
+    def stage(symptom: Symptom, route: Route) -> Searched:
+        question, learned = ask(route)
+        return Searched(ends, symptom, route, question.graph, trace, learned, Unfinished(()))
+
+    # For each symptom, why it cannot be searched, or else its stages so far.
+    searches: list[Blocked | list[Searched]] = []
     for symptom in differ.symptoms:
         route = choose_route(replace(differ, symptom=symptom), brief, catalog, pin, pool, emit)
         if isinstance(route, Blocked):
-            endings.append(route)
-        elif not (graph := ask(route)[0].graph).candidates:
-            endings.append(Blocked(ends, symptom, route, Reason.SAME_FILES))
+            searches.append(route)
+        elif not ask(route)[0].graph.candidates:
+            searches.append(Blocked(ends, symptom, route, Reason.SAME_FILES))
         else:
-            endings.append(
-                Searched(ends, symptom, route, graph, trace, ask(route)[1], Unfinished(()))
-            )
+            searches.append([stage(replace(symptom, staged=True), route)])
 
-    going = [ending for ending in endings if isinstance(ending, Searched)]
-    questions = [ask(each.route)[0] for each in going]
     target = cache(lambda id: named.get(id) or catalog.target(id))
-    symptoms, opening = [each.symptom for each in going], opening_of(differ, brief)
-    results = narrow(questions, symptoms, brief.hints, target, catalog.noun, pool, emit, opening)
-    return [
-        replace(each, result=results.pop(0)) if isinstance(each, Searched) else each
-        for each in endings
-    ]
+    opening = opening_of(differ, brief)
+    going = [stages for stages in searches if isinstance(stages, list)]
+    while going:
+        questions = [ask(stages[-1].route)[0] for stages in going]
+        symptoms = [stages[-1].symptom for stages in going]
+        results = narrow(
+            questions, symptoms, brief.hints, target, catalog.noun, pool, emit, opening
+        )
+        for stages, result in zip(going, results, strict=True):
+            stages[-1] = replace(stages[-1], result=result)
+            match following.next_stage(stages, pool):
+                case form, None:
+                    stages[-1] = stage(form, stages[-1].route)
+                case form, Target() as neighbour:
+                    emit(Notice(f"{neighbour.name} is not good either: {form.description}"))
+                    stages.append(stage(form, stages[-1].route.with_bad(neighbour)))
+        if any(isinstance(result, Unfinished) for result in results):
+            break
+        going = [stages for stages in going if isinstance(stages[-1].result, Unfinished)]
+        opening = NO_OPENING
+    return [following.joined(each) if isinstance(each, list) else each for each in searches]
 
 
 def _earlier_change(
     searched: Searched, found: Found, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
 ) -> list[Differ]:
     """Lacking the symptom is not the same as being like the good end."""
-    graph, symptom, ends = searched.graph, searched.symptom, searched.ends
-    id = graph.parents[found.id][0] if searched.route.broke else found.id
-    if found.certainty.flaky or (ends.good.id in graph and graph[id] == graph[ends.good.id]):
+    symptom, ends = searched.symptom, searched.ends
+    if found.certainty.flaky or not (runs := following.neighbours(searched, pool.records())):
         return []
-    records = (r for r in pool.records() if r.target.id in graph and r.phase != "explain")
-    own = [r for r in records if graph[r.target.id] == graph[id] and symptom.judge(r.run)]
-    wanted = symptom.unlike_good(ends.good_run, own[-1].run) if own else None
-    if wanted is None:
+    neighbour, run = runs[0]
+    if (wanted := symptom.unlike_good(ends.good_run, run)) is None:
         return []
-    neighbour = own[-1].target
     differ = compare_ends(
         ends.good, neighbour, replace(brief, wanted=wanted, trace=False, stake=0), pool
     )

@@ -10,6 +10,7 @@ from kbisect.model.target import Target
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Certainty, Settled
 from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.comparing import Rank
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Differ:
     nearer_bad: Target | None = None  # a version between them that is known to show it too
     more: tuple[Symptom, ...] = ()  # further ones, each with a search of its own
     unsearched: tuple[str, ...] = ()  # lesser differences
+    rank: Rank = Rank.OWN
 
     @property
     def symptoms(self) -> tuple[Symptom, ...]:
@@ -72,6 +74,9 @@ class Route:
     new: Target
     broke: bool
 
+    def with_bad(self, bad: Target) -> "Route":
+        return Route(self.old, bad, True) if self.broke else Route(bad, self.new, False)
+
 
 @dataclass(frozen=True)
 class Blocked:
@@ -92,6 +97,14 @@ class Unfinished:
 
 
 @dataclass(frozen=True)
+class Change:
+    """From this commit on, the place behaves like this."""
+
+    id: str
+    behaviour: str
+
+
+@dataclass(frozen=True)
 class Searched:
     """The route was searched, to its end or until the budget ran out."""
 
@@ -102,6 +115,7 @@ class Searched:
     trace: Trace
     learned: str  # how many commits there were, and how many of them stood out
     result: Settled | Unfinished
+    changes: tuple[Change, ...] = ()  # oldest first
     earlier: bool = False  # it explains why another culprit's neighbour is not like the good end
 
     @property

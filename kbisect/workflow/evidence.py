@@ -19,8 +19,10 @@ def trial_of(record: Record, symptom: Symptom) -> Trial | None:
     run = record.run
     if record.phase == "explain" or not (verdict := symptom.judge_or_guess(run)):
         return None
-    reason = " ".join(words(verdict.detail)) if verdict.value == "skip" else ""
-    return Trial(record.target.id, verdict.value, run.plain, run.seed, reason, bool(run.guess))
+    value = "good" if verdict.otherwise and symptom.staged else verdict.value
+    reason = " ".join(words(verdict.detail)) if value == "skip" else ""
+    seed = None if symptom.seed else run.seed  # where no other is allowed, no other can tell more
+    return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess))
 
 
 class Jury:
@@ -38,7 +40,8 @@ class Jury:
                 if trial and trial.verdict != "skip":
                     self._signs.add(trial.id, record.run, trial.verdict == "bad")
             trials.append(self._trials[key])
-        return Evidence(tuple(filter(None, trials)), self._signs.prior)
+        prior = replace(self._signs.prior, drifts=self._symptom.timed)
+        return Evidence(tuple(filter(None, trials)), prior)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,9 @@ def try_each(requests: Sequence[Request], tries: int, tester: Tester) -> list[Se
     seen: dict[Request, Seen] = {}
     passing = list(dict.fromkeys(requests))
     for done in range(tries):
-        repeats = [replace(each, seed=None) for each in passing] * done
+        repeats = [
+            replace(each, seed=each.symptom.seed if each.symptom else None) for each in passing
+        ] * done
         runs = tester.observe([*passing, *repeats])[-len(passing) :]
         for request, run in zip(passing, runs, strict=True):
             verdict = request.symptom.judge(run) if request.symptom else None

@@ -6,12 +6,11 @@ from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.model.units import plural
 from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
 from kbisect.symptoms.base import Lacks
-from kbisect.symptoms.bounds import STEP_MULTIPLE
+from kbisect.symptoms.comparing import Rank
 from kbisect.workflow.endings import (
     Alike,
     Differ,
@@ -41,7 +40,8 @@ def find_symptom(
         compared = walk_back(bad, catalog.releases_before(bad), pin, brief, tester)
         if not isinstance(compared, Differ):  # the walk gave each release the fewest runs
             again = compare_ends(compared.ends.good, bad, brief, tester)
-            compared = again if isinstance(again, Differ) else compared
+            is_new = isinstance(again, Differ) and again.rank is not Rank.REWORDED
+            compared = again if is_new else compared
     else:
         compared = compare_ends(good, bad, brief, tester)
         repository = catalog.repository
@@ -64,15 +64,6 @@ def find_symptom(
         remedy = remedy or f"If it is not, add --with {FITTING[backend]}"
     if ends.bad_run.failed and remedy:
         emit(Note(f"This failure may not be the one that you mean. {remedy}"))
-    if (
-        ends.good_run.stopped == "steps"
-        and (steps := compared.symptom.limits.steps) != options.steps
-    ):
-        emit(Note(
-            f"A run counts as good after {plural(steps or 0, 'step')}: "
-            f"{STEP_MULTIPLE} times as far as the bad version got, and at least 100. "
-            "--steps changes that."
-        ))  # fmt: skip
     return compared
 
 

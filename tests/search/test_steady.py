@@ -89,16 +89,16 @@ def test_long_runs_buy_bisection_and_at_most_three_more(culprit):
     outcome, trials = search(chain(146), from_on(culprit))
 
     assert outcome == Found(str(culprit))
-    assert len(commits(trials)) <= 8
+    assert len(commits(trials) - {"0", "146"}) <= 8
     assert len(trials) <= 8 + 3
 
 
-def test_short_runs_buy_more_certainty_at_the_parent():
+def test_short_runs_buy_more_certainty_at_the_last_pair():
     long, few = search(chain(146), from_on(73))
     short, many = search(chain(146, seconds=2), from_on(73))
 
     assert 0.97 < long.certainty.confidence < 0.998 < short.certainty.confidence
-    assert [trial.id for trial in many[len(few) :]] == ["72"] * (len(many) - len(few))
+    assert commits(many[len(few) :]) == {"72", "73"}
 
 
 @pytest.mark.parametrize("suspected", [1, 5, 40, 100])
@@ -161,6 +161,7 @@ def test_an_idle_core_gets_the_run_that_is_likeliest_to_come_next():
     assert step.ahead == then.picks
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans(), st.sampled_from([2, MINUTES]))
 def test_guesses_that_follow_another_commit_never_decide(culprit, drifts, broke, seconds):

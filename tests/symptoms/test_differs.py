@@ -5,7 +5,18 @@ from dataclasses import replace
 
 import pytest
 
-from tests.workflow.fakes import PASSES, named, prints, raises, search
+from kbisect.model.observation import Limits
+from kbisect.session.tester import Request
+from tests.workflow.fakes import (
+    PASSES,
+    FakeTester,
+    named,
+    prints,
+    raises,
+    search,
+    search_with,
+    version,
+)
 
 
 def changing(before, after, at=11):
@@ -26,27 +37,69 @@ def changing(before, after, at=11):
         ("row 1\nrow 2\nrow 3", "row 1\nrow 7\nrow 3"),
         ("tick\ntick", "tick\ntick\ntick"),
         ("sum 0.30000001", "sum 0.30000004"),
+        ("time steps: 10", "time steps: 5"),
+        ("max 0.98 min 0.01", "max 0.12 min 0.01"),
+        ("Decoded 10 tokens", "Decoded 25 tokens"),
+        ("['dense_1', 'dense_2']", "['dense_2', 'dense_1']"),
+        ("saved to /a/b/model.h5", "saved to /a/b/model.keras"),
+        ("valid until 2024-12-31", "valid until 2025-01-01"),
+        ("format 1.2.0", "format 1.3.0"),
     ],
 )
 def test_a_difference_is_found(before, after):
-    assert named(search(changing(before, after))) == [11]
+    assert set(named(search(changing(before, after)))) == {11}
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
     [
         ("Keras 3.6.0", "Keras 3.7.0.dev2024"),
-        ("at /tmp/a1/keras/x.py", "at /tmp/zz/keras/y.py"),
-        ("2024-12-31 23:59:59.5 start", "2025-01-01 00:00:01.25 start"),
-        ("Tue Dec 31 23:59:59", "Wed Jan  1 00:00:01"),
-        ("<object at 0x7f3a10aa>, pid 41", "<object at 0x7e99c0bb>, pid 4000"),
-        ("functional dense_1", "functional_3 dense_12"),
-        ("<class 'keras.src.backend.Variable'>", "<class 'keras.src.backend.jax.core.Variable'>"),
+        ("in keras/src/a.py, line 3", "in keras/src/b.py, line 9"),
+        ("<object at 0x7f3a10aa>", "<object at 0x7e99c0bb>"),
         ("[ 1.  2.\n 3.]", "[1. 2. 3.]"),
     ],
 )
-def test_noise_is_no_difference(before, after):
-    assert named(search(changing(before, after))) == ["both-good"]
+def test_what_kbisect_itself_varies_is_no_difference(before, after):
+    def rule(n):
+        version = "3.6.0" if n < 11 else "3.7.0.dev2024"
+        return replace(changing(before, after)(n), versions={"keras": version})
+
+    assert named(search(rule)) == ["both-good"]
+
+
+def test_what_looks_like_noise_ranks_last():
+    assert named(search(lambda n: prints(f"dense_{n // 3 > 0:d}", f"ok {n < 11}"))) == [11]
+
+
+def test_a_clock_is_no_difference_even_if_one_end_ran_earlier():
+    clock = ["23:59:00"]
+    tester = FakeTester(lambda *_: prints(f"started {clock[0]}"))
+    tester.observe([Request(version(16), "end", Limits())] * 12)
+    clock[0] = "00:07:00"
+    assert named(search_with(tester)) == ["both-good"]
+
+
+@pytest.mark.parametrize("moves_at_bad", [True, False])
+def test_a_constant_that_becomes_random_or_the_reverse(moves_at_bad):
+    dice = random.Random(0)
+
+    def rule(n):
+        moves = (n >= 5) == moves_at_bad
+        return prints(f"weight {1 + dice.gauss(0, 1) * moves}", dice=str(dice.random()))
+
+    assert [named(search(rule)) for _ in range(20)] == [[5]] * 20
+
+
+@pytest.mark.parametrize(("same_draws", "answer"), [(True, 9), (False, "both-good")])
+def test_one_seed_shows_what_the_spread_over_seeds_hides(same_draws, answer):
+    def rule(name, request):
+        changed, x = int(name) >= 9, random.Random(request.seed).random()
+        draws = f"{request.seed} {changed and not same_draws}"
+        return prints(f"prediction {x * (0.9 if changed else 1)}", dice=draws)
+
+    endings = search_with(FakeTester(rule))
+    assert named(endings) == [answer]
+    assert not same_draws or "other seeds give" in endings[0].symptom.description
 
 
 def test_other_noise_is_learned_by_running_again():

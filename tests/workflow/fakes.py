@@ -118,15 +118,18 @@ class FakeCatalog:
         return version([id for id in self._ancestors(one) if id in self._ancestors(other)][-1])
 
 
-def search(rule, commits=16, bad_if=None):
+def search(rule, commits=16, bad_if=None, **more):
     """The endings of a whole search from 0 to `commits`. `rule` takes a commit's number."""
-    return search_with(FakeTester(lambda name, _: rule(int(name))), commits, bad_if)
+    return search_with(FakeTester(lambda name, _: rule(int(name))), commits, bad_if, **more)
 
 
-def search_with(tester, commits=16, bad_if=None, hints=None, scores=None, trace=False):
+def search_with(
+    tester, commits=16, bad_if=None, hints=None, scores=None, trace=False, backwards=False
+):
     catalog = FakeCatalog(" ".join(map(str, range(commits + 1))), scores=scores)
     brief = Brief(table.parse(bad_if), Limits(), hints or Hints(), trace)
     ends, options = (version(0), version(commits)), Options(probe="probe.py")
+    ends = ends[::-1] if backwards else ends
     return investigate(*ends, brief, options, PYTHON, catalog, version, tester, lambda _: None)
 
 

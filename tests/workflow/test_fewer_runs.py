@@ -1,11 +1,16 @@
 """Shortcuts that save runs and steps, and the signs of chance that turn them off."""
 
+from dataclasses import replace
+from itertools import count
+
 import pytest
 
 from kbisect.agent.shield import try_view
 from kbisect.runner import hardware
 from kbisect.runner.sources import leaves_to_chance
+from kbisect.symptoms.chance import Hints
 from tests.toys import breaks_at
+from tests.workflow.fakes import PASSES, FakeTester, named, raises, search_with
 
 slow = pytest.mark.slow
 CALLBACKS = """\
@@ -39,19 +44,35 @@ def test_signs_of_chance_in_the_text(text, by_chance):
     assert leaves_to_chance(text) is by_chance
 
 
-@pytest.mark.parametrize(
-    ("first", "plain_runs"), [("", 2), ("import os\nos.urandom(1)\n", 3), ("import threading\n", 3)]
-)
-def test_a_calm_probe_runs_once_on_each_side_in_a_new_interpreter(user, line, first, plain_runs):
-    done = user.finds(7, first + breaks_at(7), "--jobs", "1")
-    records = [r for r in user.journal() if r["phase"] == "confirm" or not r["run"]["warm"]]
-    assert sum(record["target"]["id"] in line[6:8] for record in records) == plain_runs
-    assert len(done.runs("confirm")) <= 1 or plain_runs == 3
+def runs_of(run, hints=None):
+    """Of a search for a steady bug, whose runs take ten minutes."""
+    ends_so = lambda n: raises() if n >= 7 else PASSES  # noqa: E731
+    tester = FakeTester(lambda name, _: run(replace(ends_so(int(name)), seconds=600)))
+    assert named(search_with(tester, hints=hints)) == [7]
+    return len(tester.requests)
 
 
-def test_like_runs_that_print_unlike_lines_are_repeated(user):
-    probe = "import sys\nprint('forked' if '_kbisect_agent.warm' in sys.orig_argv else 'new')\n"
-    assert len(user.finds(7, probe + breaks_at(7)).runs("confirm")) == 3
+def test_a_sign_of_chance_buys_more_runs_and_repeated_numbers_fewer():
+    words = (f"word {'z' * n}" for n in count())
+    logs = {"loss": [1.2345 / n for n in range(1, 9)]}
+    usual = runs_of(lambda run: run)
+
+    assert runs_of(lambda run: replace(run, entropy=True)) > usual
+    assert runs_of(lambda run: replace(run, devices=("GPU:0",))) > usual
+    assert runs_of(lambda run: run, Hints(possible=True)) > usual
+    assert runs_of(lambda run: replace(run, lines=(next(words),))) > usual
+    assert runs_of(lambda run: replace(run, opening=logs)) < usual
+
+
+def test_random_bytes_are_seen_and_the_last_pair_runs_in_new_interpreters(user, line):
+    user.finds(7, "import os\nos.urandom(1)\n" + breaks_at(7), "--jobs", "1")
+    assert all(record["run"]["entropy"] for record in user.journal())
+    assert user.ran_plain() >= {line[6], line[7]}
+
+
+@slow
+def test_a_bug_that_half_of_all_seeds_show_is_compared_under_one_of_those(user):
+    user.finds(7, "import keras, random\nassert keras.N < 7 or random.random() < 0.5")
 
 
 @slow

@@ -18,7 +18,8 @@ def test_starts_at_the_installed_keras_and_walks_back_in_growing_strides(user, r
 
     done = user.finds(5, breaks_at(5), good=None, bad=None)
 
-    assert [run["id"] for run in done.runs("end")] == [releases[n] for n in (16, 14, 10, 2)]
+    first, second, *later = (run["id"] for run in done.runs("end"))  # two may run side by side
+    assert ({first, second}, later) == ({releases[16], releases[14]}, [releases[10], releases[2]])
 
 
 def test_says_when_it_never_worked(user, releases):

@@ -8,11 +8,11 @@ from tests.user import contents, eventually, have_package
 
 pytestmark = pytest.mark.slow
 
-# Commit 6, the first between the ends, waits until the test lets it go.
+# The commits between the ends wait until the test lets them go.
 HELD = """\
 import os, time, keras
 home = os.environ["SIGNALS"]
-while keras.N == 6 and not os.path.exists(home + "/go"):
+while 0 < keras.N < 12 and not os.path.exists(home + "/go"):
     os.system("touch $SIGNALS/waiting")
     time.sleep(0.05)
 assert keras.N < 9

@@ -216,12 +216,12 @@ def test_a_timed_run_is_no_evidence_about_values():
     assert (symptom.judge(run).value, symptom.judge(replace(run, timed=True))) == ("good", None)
 
 
-def test_a_culprit_whose_code_never_ran_is_repeated_and_said_so(user, history):
+def test_a_culprit_whose_code_never_ran_is_said_so_and_its_parent_repeated(user, history):
     history.commit("Unused", {"keras/core.py": BUG["keras/core.py"]})
     history.steps(1, tag="v3.1.0")
     done = user.finds(1, "import inspect, keras\nassert 'True' in inspect.getsource(keras.works)")
     assert "None of the code that" in done.out
-    assert [run["id"] for run in done.runs()].count(history[1]) >= 5
+    assert [run["id"] for run in done.runs()].count(history[0]) >= 3
     assert "None of the code" not in user.finds(1, CHECKS).out
 
 

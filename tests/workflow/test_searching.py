@@ -22,7 +22,8 @@ def test_names_the_first_bad_commit_and_writes_the_folder(user, line):
     assert "\x1b" not in done.text
     order = ["first bad commit", "Symptom", "Versions and", "### Runs", "### Diff", "kbisect run"]
     assert sorted(order, key=done.report.index) == order
-    assert "Checked 1 time at this commit" in done.report
+    times = [run["id"] for run in done.runs()].count(line[7])
+    assert f"Checked {times} times at this commit" in done.report
     assert contents(line.folder) == repository
 
 

@@ -1,11 +1,12 @@
 """`--bad-if error`, and the failure that the bad end shows by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kbisect.model.observation import Limits, Observation, Raised, Verdict
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
+from kbisect.symptoms.places import place_of
 
 
 class IfError(BadIf):
@@ -21,6 +22,8 @@ class IfError(BadIf):
                 limits=limits,
                 like=ignored[0],
                 usual=good.ignored + good.caught,
+                place=place_of(ignored[0]),
+                loose=True,
             )
         return if_shown(Failure(description="any failure", limits=limits, tolerated=(bad,)), bad)
 
@@ -31,10 +34,16 @@ class Failure(Symptom):
 
     like: Observation | None = None  # None accepts any failure
     in_imports: bool = True  # also one of a package that cannot be imported
+    any_words: bool = False
+
+    def in_any_words(self) -> Symptom:
+        return replace(self, any_words=True)
 
     def shown(self, run: Observation) -> str | None:
         if self.like:
             counts = failures.same_failure(run, self.like)
+            if self.any_words and self.fails_at_place(run) and run.error and self.like.error:
+                counts |= run.error.type == self.like.error.type
         else:
             counts = run.failed and not failures.out_of_gpu_memory(run.error)
             counts &= self.in_imports or not _while_importing(run.error)
@@ -43,7 +52,7 @@ class Failure(Symptom):
 
     def judge(self, run: Observation) -> Verdict | None:
         verdict = super().judge(run)
-        if verdict and verdict.value == "skip" and self._got_past(run):
+        if verdict and verdict.value == "skip" and not verdict.otherwise and self._got_past(run):
             return Verdict("good", f"passes that line, and later: {verdict.detail}")
         return verdict
 
@@ -68,7 +77,8 @@ class _IfSameFailure(BadIf):
 
 
 def own_failure(run: Observation, limits: Limits) -> Symptom | None:
-    return if_shown(Failure(description=failures.happened(run), limits=limits, like=run), run)
+    text, place = failures.happened(run), place_of(run.error)
+    return if_shown(Failure(description=text, limits=limits, like=run, place=place), run)
 
 
 def new_errors(errors: Sequence[Raised], usual: Sequence[Raised]) -> list[Raised]:
@@ -77,28 +87,48 @@ def new_errors(errors: Sequence[Raised], usual: Sequence[Raised]) -> list[Raised
 
 @dataclass(frozen=True, kw_only=True)
 class Survived(Symptom):
-    """An error that does not end the probe: it is caught and printed, or in a shell line.
-
-    It is known by its type and its place, so rewording it changes nothing.
-    """
+    """An error that does not end the probe: it is caught and printed, or in a shell line."""
 
     like: Raised
     usual: tuple[Raised, ...]  # those of the other end
+    any_words: bool = False
+
+    def in_any_words(self) -> Symptom:
+        return replace(self, any_words=True)
 
     def can_judge(self, run: Observation) -> bool:
         return run.lines is not None
 
     def shown(self, run: Observation) -> str | None:
-        same = (e for e in run.caught + run.ignored if failures.same_kind_and_place(e, self.like))
+        is_same = failures.same_kind_and_place if self.any_words else failures.same_error
+        same = (error for error in run.caught + run.ignored if is_same(error, self.like))
         return next(map(failures.error_text, same), None)
 
     def blind(self, run: Observation) -> str | None:
-        others = new_errors(run.caught + run.ignored, self.usual)
+        others = self._new(run, at_place=False)
         hiding = (error for error in others if not _elsewhere(error, self.like))
         return next(map(failures.error_text, hiding), None)
+
+    def otherwise(self, run: Observation) -> str | None:
+        return next(map(failures.error_text, self._new(run, at_place=True)), None)
+
+    def _new(self, run: Observation, at_place: bool) -> list[Raised]:
+        errors = [e for e in run.caught + run.ignored if self.place.meets(place_of(e)) == at_place]
+        if at_place:
+            return [e for e in errors if not any(failures.same_error(e, old) for old in self.usual)]
+        return new_errors(errors, self.usual)
 
 
 def _elsewhere(error: Raised, like: Raised) -> bool:
     """Whether it comes from another statement of the script, and so cannot stand in the way."""
     first = [next(((f.file, f.line) for f in e.frames if f.mine), None) for e in (error, like)]
     return None not in first and first[0] != first[1] and not failures.got_past(like, error)
+
+
+def errors_before(symptom: Symptom, run: Observation) -> str | None:
+    """A caught error that may have kept the run from the symptom's place."""
+    usual = [error for end in symptom.tolerated for error in end.caught + end.ignored]
+    errors = new_errors(run.caught + run.ignored, usual)
+    if any(symptom.place.meets(place_of(error)) for error in errors):
+        return None
+    return next(map(failures.error_text, errors), None)

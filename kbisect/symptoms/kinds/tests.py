@@ -1,10 +1,11 @@
 """A probe that runs tests: each test that broke is a symptom of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kbisect.model.observation import Limits, Observation, Tested, Verdict
-from kbisect.symptoms import failures
+from kbisect.symptoms import failures, startup
 from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.places import Place
 
 _BROKEN, _FINE = ("failed", "crashed"), ("passed", "collected")
 
@@ -22,18 +23,36 @@ class Tally:
     @classmethod
     def of(cls, good: Observation, bad: Observation) -> "Tally":
         tally = cls([], [], [], [], [])
-        for id in {**good.tests, **bad.tests}:
-            before, after = _outcome(good, id), _outcome(bad, id)
+        renamed = {_id_in(good, id, bad) for id in bad.tests} - bad.tests.keys()
+        for id in (id for id in {**good.tests, **bad.tests} if id not in renamed):
+            before, after = _outcome(good, _id_in(good, id, bad)), _outcome(bad, id)
             if after in _BROKEN and id in bad.tests:
-                is_new = before in _FINE or (before is None and not good.failed)
-                (
-                    tally.broke if is_new else tally.failing if before in _BROKEN else tally.other
-                ).append(id)
-            elif before in _BROKEN and after in _FINE and id in good.tests:
+                if before in _FINE or (before is None and _is_set_up(id) and not good.failed):
+                    tally.broke.append(id)
+                else:
+                    (tally.failing if before in _BROKEN else tally.other).append(id)
+            elif before in _BROKEN and after in _FINE and _id_in(good, id, bad) in good.tests:
                 tally.fixed.append(id)
             elif "collected" not in (before, after) and after not in _BROKEN:
                 (tally.passing if before == after == "passed" else tally.other).append(id)
         return tally
+
+
+def _is_set_up(id: str) -> bool:
+    """unittest reports a module or a class only if it cannot be imported or set up."""
+    is_test = "::" in id or ("." in id and id.rpartition(".")[2].startswith("test"))
+    return not is_test
+
+
+def _id_in(run: Observation, id: str, known_from: Observation) -> str:
+    """A case whose id holds an address, or comes from the library, is known by its turn."""
+    if id in run.tests or "[" not in id:
+        return id
+    function = id.partition("[")[0] + "["
+    theirs, ours = ([n for n in each.tests if n.startswith(function)] for each in (run, known_from))
+    # Cases that have kept their ids may have moved, and the others then keep their order.
+    theirs, ours = [n for n in theirs if n not in ours], [n for n in ours if n not in theirs]
+    return theirs[ours.index(id)] if len(theirs) == len(ours) else id
 
 
 def _outcome(run: Observation, id: str) -> str | None:
@@ -50,7 +69,7 @@ def broken_tests(good: Observation, bad: Observation, limits: Limits) -> list[Sy
             limits=limits,
             test=id,
             like=bad,
-            silent_if_fine=id not in good.tests,
+            place=Place(frozenset([id])),
         )
         for id in Tally.of(good, bad).broke
     ]
@@ -71,10 +90,20 @@ class TestFails(Symptom):
     """One test fails as it does at the bad end, whatever the others do."""
 
     like: Observation
-    silent_if_fine: bool  # unittest reports a module or a class only if its set-up fails
+    instead: Observation | None = None  # a run in which it fails as it did before that
+
+    def _tested(self, run: Observation) -> Tested | None:
+        return run.tests.get(_id_in(run, self.test, self.like))
+
+    def form_in(self, run: Observation) -> Symptom | None:
+        tested = self._tested(run)
+        how = _how(run, tested) if tested else ""
+        return replace(self, description=f"{self.test}: {how}", instead=run)
 
     def judge(self, run: Observation) -> Verdict | None:
-        tested, wanted = run.tests.get(self.test), self.like.tests[self.test]
+        like = self.instead or self.like
+        tested, wanted = self._tested(run), self._tested(like)
+        assert wanted
         if run.untestable:
             return Verdict("skip", failures.happened(run))
         if run.lines is None or run.overshot(self.limits):
@@ -88,10 +117,13 @@ class TestFails(Symptom):
         if tested.error and wanted.error:
             same = failures.same_error(tested.error, wanted.error)
         else:
-            same = _how(run, tested) == _how(self.like, wanted)
+            same = _how(run, tested) == _how(like, wanted)
         if not same and failures.out_of_gpu_memory(tested.error):
             return None
-        return Verdict("bad" if same else "skip", f"{self.test}: {_how(run, tested)}")
+        detail = f"{self.test}: {_how(run, tested)}"
+        if same:
+            return Verdict("bad", detail)
+        return Verdict("skip", detail) if startup.unfit_backend(run) else self.third(detail)
 
     def _unreported(self, run: Observation) -> Verdict | None:
         file = run.tests.get(self.test.partition("::")[0])
@@ -99,6 +131,6 @@ class TestFails(Symptom):
             return Verdict("skip", _how(run, file))
         if run.only and self.test not in run.only:
             return None
-        if self.silent_if_fine and run.tests and not (run.signal or run.stopped):
+        if _is_set_up(self.test) and run.tests and not (run.signal or run.stopped):
             return Verdict("good", failures.happened(run))
         return Verdict("skip", f"{self.test} did not run ({failures.happened(run)})")

@@ -1,6 +1,9 @@
 """What is left to try, or to refuse, when the ends give nothing to search."""
 
 from dataclasses import replace
+from itertools import chain
+
+from packaging.version import Version
 
 from kbisect.builds import fitting
 from kbisect.builds.interpreter import Interpreter
@@ -39,13 +42,34 @@ def is_users_fault(ends: Ends) -> bool:
     )
 
 
+def _releases_between(ends: Ends, catalog: Catalog) -> list[Version]:
+    """A commit stands just after the newest release that it descends from."""
+    earlier = [catalog.releases_before(end) for end in (ends.good, ends.bad)]
+    own = [as_version(end.name) for end in (ends.good, ends.bad)]
+    low, high = sorted(
+        version or max(before, default=Version("0"))
+        for version, before in zip(own, earlier, strict=True)
+    )
+    between = sorted({v for v in chain(*earlier) if low < v <= high and v not in own})
+    if all(own):
+        return between
+    # A patch release may have been cut from a branch that neither commit has to do with.
+    old, new = (
+        (ends.good, ends.bad) if catalog.precedes(ends.good, ends.bad) else (ends.bad, ends.good)
+    )
+    releases = {version: catalog.resolve(str(version)) for version in between}
+    return [
+        v
+        for v, each in releases.items()
+        if catalog.precedes(old, each) and catalog.precedes(each, new)
+    ]
+
+
 def came_and_went(
     ends: Ends, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester, emit: Emit
 ) -> Differ | None:
     """Tries a few releases between two ends that both pass."""
-    earlier = [set(catalog.releases_before(end)) for end in (ends.good, ends.bad)]
-    own = {as_version(end.name) for end in (ends.good, ends.bad)}
-    between = sorted(version for version in earlier[0] ^ earlier[1] if version not in own)
+    between = _releases_between(ends, catalog)
     count = min(len(between), _MOST_BETWEEN)
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:

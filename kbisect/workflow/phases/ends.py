@@ -144,7 +144,7 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
     raised = own_failure(good, brief.limits) if compared.reason is Reason.SWAPPED else None
     if raised and not startup.could_not_start(good):
         description = f"only the good version fails, with {raised.description}"
-        return Differ(ends, Lacks(description=description, limits=raised.limits, missing=raised))
+        return Differ(ends, Lacks.of(raised, description))
     return compared
 
 

@@ -13,6 +13,8 @@ from kbisect.model.target import Target
 from kbisect.session.catalog import FIRST_KERAS_3, LAST_KERAS_2, Catalog, Pin
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import startup
+from kbisect.symptoms.base import Lacks
+from kbisect.symptoms.comparing import Rank
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.symptoms.kinds.differs import IfDiffers
 from kbisect.symptoms.kinds.warning import IfWarning
@@ -24,7 +26,7 @@ from kbisect.workflow.phases.ends import Brief, compare_ends
 def walk_back(
     bad: Target, older: Sequence[Version], pin: Pin, brief: Brief, tester: Tester
 ) -> Compared:
-    """Looks for a good release in growing strides."""
+    """Looks for a release that works, in growing strides."""
     firsts = {version.release[:2]: version for version in reversed(older)}
     minors = [v for v in firsts.values() if v.major == older[-1].major]
     if not minors:
@@ -33,10 +35,14 @@ def walk_back(
             "Name a version that worked with --good."
         )
     oldest_bad = bad
+    lesser: list[Differ] = []
     for index in dict.fromkeys(min(2**n - 2, len(minors) - 1) for n in range(1, 12)):
         compared = compare_ends(pin(str(minors[index])), bad, replace(brief, stake=0), tester)
         if isinstance(compared, Differ):
-            return replace(compared, nearer_bad=oldest_bad)
+            if _works_there(compared, brief):
+                return replace(compared, nearer_bad=oldest_bad)
+            lesser.append(replace(compared, nearer_bad=oldest_bad))
+            continue
         ends, symptom = compared.ends, compared.symptom
         measured = isinstance(compared, Alike) and compared.measured
         # A number, a line or a new warning shows only beside a release that lacks it.
@@ -45,14 +51,32 @@ def walk_back(
             and isinstance(brief.wanted, IfWarning | IfDiffers | IfAnything)
         )
         if startup.could_not_start(ends.good_run) or startup.missing_file(ends.good_run):
-            return compared  # which shows neither that it worked nor that it never did
+            return (
+                _best(lesser) or compared
+            )  # which shows neither that it worked nor that it never did
         if not (symptom or relative or compared.reason is Reason.BOTH_BAD):
-            return compared
+            return _best(lesser) or compared
         if measured or (symptom.shown(ends.good_run) if symptom else ends.bad_run.nonfinite):
             oldest_bad = ends.good
+    if best := _best(lesser):
+        return best
+    if lesser:
+        return Alike(lesser[-1].ends, Reason.NEVER_WORKED, lesser[-1].symptom)
     if oldest_bad == bad:
         return compared
     return Alike(replace(ends, good=oldest_bad), Reason.NEVER_WORKED, symptom)
+
+
+def _works_there(differ: Differ, brief: Brief) -> bool:
+    """Nobody has called this release good, so only a plain difference ends the walk."""
+    is_plain = differ.rank is Rank.OWN and not all(isinstance(s, Lacks) for s in differ.symptoms)
+    return is_plain or not isinstance(brief.wanted, IfAnything | IfDiffers)
+
+
+def _best(lesser: Sequence[Differ]) -> Differ | None:
+    """What is left if no release differs plainly. One that fails in other words does not work."""
+    working = (each for each in lesser if each.rank is not Rank.REWORDED)
+    return min(working, key=lambda each: (isinstance(each.symptom, Lacks), each.rank), default=None)
 
 
 def choose_route(

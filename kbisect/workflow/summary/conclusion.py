@@ -69,6 +69,8 @@ def conclude(
             ))  # fmt: skip
     if isinstance(ending, Searched) and ending.certainty.misled:
         notes(Note(_DISCARDED))
+    if isinstance(ending, Searched) and (limit := culprits.step_limit(ending, options, records)):
+        notes(Note(limit))
     wanted = (
         ending.symptom.quantity
         if isinstance(ending.symptom, Number)

@@ -8,6 +8,7 @@ from kbisect.model.options import KERAS_PACKAGES, Options
 from kbisect.model.units import plural
 from kbisect.search.steps import Found
 from kbisect.store.journal import Record
+from kbisect.symptoms.bounds import STEP_MULTIPLE
 from kbisect.symptoms.quantity import Number
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.evidence import trial_of
@@ -60,6 +61,19 @@ def certainty(
     if [*own, *before].count("good") >= _BEYOND_LUCK:
         return said, False
     return f"{said} To save runs, this assumes that the bug shows every time. If it may not:", True
+
+
+def step_limit(searched: Searched, options: Options, records: Sequence[Record]) -> str:
+    """A warning, if a limit that kbisect chose made any run count as good."""
+    symptom = searched.symptom
+    verdicts = (symptom.judge(r.run) for r in records if r.run.stopped == "steps")
+    if symptom.limits.steps == options.steps or not any(v and v.value == "good" for v in verdicts):
+        return ""
+    return (
+        f"A run counts as good after {plural(symptom.limits.steps or 0, 'step')}: {STEP_MULTIPLE} "
+        "times as far as the bad version got, and at least 100. If the bug may show later than "
+        "that, raise --steps."
+    )
 
 
 def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[Record]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kbisect.history import hunks
-from kbisect.model.result import Blame, Difference, Findings, Story
+from kbisect.model.result import Blame, Change, Difference, Findings, Story
 from kbisect.model.units import plural
 from kbisect.session.catalog import Targets
 from kbisect.symptoms.failures import shorten
@@ -21,8 +21,10 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
     first, story = answers[0], answers[0]._story
     pairs = [(a, e) for a, e in zip(answers, endings, strict=True) if e.symptom and a.direction]
     differences = [
-        Difference(a._story.symptom, a.outcome, a.direction, a.culprit, a.suspects)
-        for a, _ in pairs
+        Difference(
+            a._story.symptom, a.outcome, a.direction, a.culprit, a.suspects, _changes(e, catalog)
+        )
+        for a, e in pairs
     ]
     groups: dict[tuple[str, ...], list[tuple[Findings, Ending]]] = defaultdict(list)
     for answer, ending in pairs:
@@ -49,6 +51,11 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
         headline = f"{sum(map(len, own))} things changed, at {plural(culprits, catalog.noun)}."
         story = replace(story, headline=headline)
     return replace(first, symptoms=differences, _story=story)
+
+
+def _changes(ending: Ending, catalog: Targets) -> list[Change]:
+    changes = ending.changes if isinstance(ending, Searched) else ()
+    return [Change(each.id, catalog.target(each.id).subject, each.behaviour) for each in changes]
 
 
 def _is_earlier(ending: Ending) -> bool:
@@ -118,7 +125,10 @@ def _with_tests(
         return replace(
             story, notes=[*story.notes, f"Of the tests, {len(tally.broke)} broke. {rest}", *notes]
         )
-    headline = f"{plural(len(tally.broke), 'test')} broke, by {plural(culprits, noun)}. {rest}"
+    blamed = sum(len(group) for group in groups if group[0][0].culprit)
+    if more := len(tally.broke) - blamed:
+        rest = f"{more} more broke, and {'has' if more == 1 else 'have'} no {noun} yet. {rest}"
+    headline = f"{plural(blamed, 'test')} broke, by {plural(culprits, noun)}. {rest}"
     return replace(
         story, headline=headline, overview=list(map(_row, groups)), notes=[*story.notes, *notes]
     )

@@ -9,8 +9,9 @@ from kbisect.model.target import Target
 from kbisect.model.units import duration
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, at_face_value
+from kbisect.symptoms.comparing import Rank, candidates
 from kbisect.symptoms.kinds.automatic import IfAnything
-from kbisect.symptoms.kinds.differs import IfDiffers, Rank, candidates
+from kbisect.symptoms.kinds.differs import IfDiffers
 from kbisect.symptoms.printed import PrintedNumber, quoted
 from kbisect.symptoms.quantity import Quantity
 
@@ -50,8 +51,8 @@ def _differences(old: Observation, new: Observation) -> dict[object, str]:
     for each in candidates(old, new, new.limits, (Rank.OWN, Rank.LOGGED)):
         if isinstance(what := each.what, Symptom):
             text = what.description.replace("the good version", "that version")
-        elif isinstance(what, PrintedNumber) and (was := what.line(old)):
-            text = f"it prints {quoted(what.example)} in place of {quoted(was)}"
+        elif isinstance(what, PrintedNumber) and (was := what.spot.line(old)):
+            text = f"it prints {quoted(what.spot.example)} in place of {quoted(was)}"
         else:
             text = f"{what.show(what.read(new) or 0)}, not {what.read(old) or 0:.8g}"
         found.setdefault(each.topic, text)
