@@ -5,13 +5,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kbisect.model.errors import machine_errors
 from kbisect.model.options import Options
 from kbisect.model.result import Findings
-from kbisect.report import github, html, markdown
+from kbisect.report import github, html, markdown, terminal
 from kbisect.report.asking import asker
 from kbisect.report.issue_probe import from_issue
 from kbisect.report.progress import open_display
@@ -30,6 +31,10 @@ class Result(Findings):
 
     def __repr__(self) -> str:
         return f"<Result: {self._story.headline} See {self.folder / REPORT}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython in a terminal shows this."""
+        printer.text(terminal.last_screen(self, self.folder))
 
     def _repr_html_(self) -> str:
         return html.inline(self, self.folder)
@@ -70,6 +75,7 @@ def run(
     releases: bool = False,
     package: str = "keras",
     with_: str | Sequence[str] = (),
+    override: str | Sequence[str] = (),
     jobs: int | None = None,
     ray: str | None = None,
     out: Text | None = None,
@@ -83,7 +89,7 @@ def run(
     """Does what `kbisect run` does. The probe runs in this Python unless `python` names another."""
     given = {name: value for name, value in locals().items() if name != "json"}
     for name, value in given.items():
-        if name in ("args", "with_"):
+        if name in ("args", "with_", "override"):
             given[name] = (value,) if isinstance(value, str) else tuple(map(str, value))
         elif name not in ("steps", "jobs") and not isinstance(value, bool | None):
             given[name] = os.fspath(value) if isinstance(value, os.PathLike) else str(value)

@@ -7,9 +7,11 @@ import builtins
 import functools
 import linecache
 import os
+import re
 import zlib
 from typing import Any, Iterator, NamedTuple
 
+from .cutting import head
 from .origins import is_users
 
 END_OF_FILE = 10**9
@@ -25,6 +27,12 @@ class _Statement(NamedTuple):
 
 def name_of(file: str, line: int, turn: str) -> str:
     return f"{os.path.basename(file)}:{line}{turn}"
+
+
+def last_of(stack: str) -> tuple[str, int]:
+    """The file and the line of the innermost statement."""
+    file, line = re.findall(r"(.+?):(\d+)(?:@\w+)?(?: |$)", stack)[-1]
+    return file, int(line)
 
 
 def stack_name(frame: Any) -> str:
@@ -48,6 +56,7 @@ def facts_about(file: str, line: int, frame: Any = None) -> dict[str, Any]:
     return {
         "past": _past(_parsed(file), line, END_OF_FILE),
         "statement": statement.node.lineno,
+        "text": head(linecache.getline(file, line).strip(), 200),
         "turn": _turn(statement, frame),
         "feeds": _showing_its_result(statement, file),
     }

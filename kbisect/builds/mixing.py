@@ -45,6 +45,7 @@ class Mixer:
         self._in_play: set[str] = set()
         self._tools = set(_TOOLS)
         self.partial: set[str] = set()  # listings that name only some of their packages
+        self.unlisted: set[str] = set()  # needed, though a whole listing lacks them
         self.unvaried: set[str] = set()  # packages of which a version is not to be had
 
     def expect(
@@ -56,19 +57,27 @@ class Mixer:
             if name not in self._tools and name in self._users:
                 self._tools.add(name)
                 pending += [each.name for each in self._users[name][0].requires(self.python)]
-        for module in essential:
-            owners = {
-                n for n in self._users if n == project_of(module) or n.startswith(f"{module}-c")
-            }
-            if owners and owners.isdisjoint(self.good.versions) and not self.good.python:
-                self.partial.add(self.good.name)
+        listed = {stem for name in self.good.versions for stem in _stem(name)}
+        for module in (each for each in essential if project_of(each) not in listed):
+            owners = (name for name in self._users if project_of(module) in _stem(name))
+            self._lacks(self.good, owners)
         self._asked_for.update(imports)
+
+    def _lacks(self, listing: Listing, needed: Iterable[str]) -> None:
+        """A short list names only some packages. A whole one may still leave one out."""
+        unlisted = {name for name in needed if name not in listing.versions and name not in _TOOLS}
+        if unlisted and not listing.python:
+            if len(listing.versions) < len(self.python.packages) / 2:
+                self.partial.add(listing.name)
+            else:
+                self.unlisted |= unlisted
 
     def version(self, name: str, listing: Listing) -> str | None:
         """The one that runs for this listing. None if the package is left out."""
         listed, users = listing.versions.get(name), self.python.packages.get(name)
         implied = listed is None and (
             name in self._tools
+            or name in self.unlisted
             or listing.name in self.partial
             or (listing.unnamed and name in self._users and self._users[name][0].is_direct)
         )
@@ -122,13 +131,22 @@ class Mixer:
             self._asked_for.update(run.modules)
             errors = (run.error, *(test.error for test in run.tests.values()))
             missing = (re.match(r"No module named '([\w.]+)'", e.message) for e in errors if e)
-            for module in (match[1] for match in missing if match):
-                # A package's name may not give its module away, as with python-dateutil.
-                strangers = [name for name in self._not_the_users() if name not in self._users]
-                if len(strangers) <= _MOST_GUESSES and module not in self._provided():
-                    self._in_play |= {
-                        n for n in strangers if any(module in d.modules for d in self._both(n))
-                    }
+            modules = {match[1] for match in missing if match} - self._provided()
+            self._in_play |= self._owners(modules, _MOST_GUESSES)
+
+    def overlooked(self) -> dict[str, str | None]:
+        """Removed packages that a run tried to import in vain, with their good versions."""
+        with self._lock:
+            found = self._owners(self._asked_for, 5 * _MOST_GUESSES) - self._in_play
+            self._in_play |= found
+            return {name: self.version(name, self.good) for name in found}
+
+    def _owners(self, modules: set[str], most: int) -> set[str]:
+        """Fetches those that the user lacks, since a name need not give its module away."""
+        strangers = [name for name in self._not_the_users() if name not in self._users]
+        if not modules or len(strangers) > most:
+            return set()
+        return {name for name in strangers if any(d.modules & modules for d in self._both(name))}
 
     def _provided(self) -> set[str]:
         return {module for name in self._in_play for d in self._both(name) for module in d.modules}
@@ -173,8 +191,7 @@ class Mixer:
     def _needed_by(self, own: Distribution, listing: Listing) -> set[str]:
         """What the user's environment cannot give it, and its native libraries."""
         plain = own.requires(self.python)
-        if not listing.python and any(r.name not in {*listing.versions, *_TOOLS} for r in plain):
-            self.partial.add(listing.name)
+        self._lacks(listing, (each.name for each in plain))
         unmet = {r.name for r in plain if not fits(self.python.packages.get(r.name), r.specifier)}
         native = {r.name for r in own.requires(self.python, extras=True) if _NATIVE.match(r.name)}
         return unmet | native
@@ -201,7 +218,7 @@ class Mixer:
             return [self.version(name, each) for each in (self.good, self.bad)]
 
         new = [name for name, version in wanted.items() if version not in ends(name)]
-        pending = list(wanted) if base.name in self.partial else new[:]
+        pending = list(wanted) if base.name in self.partial or self.unlisted else new[:]
         for name in pending:
             own = self.distribution(name, wanted[name])
             for each in own.requires(self.python) if own else ():

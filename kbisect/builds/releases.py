@@ -51,17 +51,17 @@ class Releases:
                 return sorted(dated, key=lambda version: str(version.dev).ljust(10, "0"))
         return []
 
-    def _is_yanked(self, version: Version) -> bool:
+    def is_yanked(self, version: Version) -> bool:
         return (self._project, version) in self._index.yanked
 
     def target(self, id: str) -> Target:
-        yanked = Version(id) in self.published and self._is_yanked(Version(id))
+        yanked = Version(id) in self.published and self.is_yanked(Version(id))
         return Target(id, "release", subject=f"release {id}" + YANKED * yanked)
 
     def resolve(self, ref: str) -> Target:
         version, moment = refs.as_version(ref), refs.as_moment(ref)
         if ref.lower() == "latest" and self.stable:
-            return self.target(str(max(self.stable, key=lambda v: (not self._is_yanked(v), v))))
+            return self.target(str(max(self.stable, key=lambda v: (not self.is_yanked(v), v))))
         if moment and not version:
             built = [v for v in self.nightlies if (refs.as_moment(str(v)) or moment) <= moment]
             if built:

@@ -57,6 +57,7 @@ RUN = [
     _flag("--releases", "Search published releases, not commits."),
     _value("--package", "NAME", "Search another package.", default="keras"),
     _value("--with", "REQUIREMENT", "Run in an environment that has this.", "with_", multiple=True),
+    _value("--override", "REQUIREMENT", "Your environment, but for this package.", multiple=True),
     _value("--jobs", "N", "Run this many probes side by side.", type=int),
     _value("--ray", "ADDRESS", "Run them on this Ray cluster, or on a new `local` one."),
     _value("--out", "DIR", "The result folder. Default: one under kbisect-out/."),

@@ -58,6 +58,13 @@ class Repository:
         tags = self.tags()
         return dict(sorted((version, tag) for tag in tags if (version := refs.as_version(tag))))
 
+    def tagged(self) -> dict[Version, Target]:
+        """The commit of each release, from one call."""
+        fields = "--format=%(refname:strip=2) %(*objectname) %(objectname)"
+        rows = map(str.split, self.git("for-each-ref", fields, "refs/tags").splitlines())
+        commits = {tag: commit for tag, commit, *_ in rows}
+        return {version: Target(commits[tag], label=tag) for version, tag in self.releases.items()}
+
     @cached_property
     def default_branch(self) -> str:
         names = ("origin/HEAD", "master", "main", "origin/master", "origin/main", "HEAD")

@@ -32,13 +32,15 @@ def load_ipython_extension(shell: Any) -> None:
 
         It takes the options of `kbisect run`. Each run replays the earlier cells that it needs.
         """
-        return _search(line, cell, past.needed_by(cell))
+        number = len(shell.history_manager.input_hist_raw) - 1
+        return _search(line, Cell(number, cell), past.needed_by(cell))
 
     shell.register_magic_function(kbisect, "cell")
 
 
-def _search(line: str, cell: str, earlier: list[Cell]) -> Result | None:
-    code = [*(each.source for each in earlier), cell]
+def _search(line: str, cell: Cell, earlier: list[Cell]) -> Result | None:
+    cells = [(each.number, each.source) for each in (*earlier, cell)]
+    code = [source for _, source in cells]
     # Named by content, so that two cells never share a journal.
     probe = f"{folder.CELL_PREFIX}{digest(*map(str.strip, code))[:6]}.ipynb"
     try:
@@ -51,7 +53,7 @@ def _search(line: str, cell: str, earlier: list[Cell]) -> Result | None:
     as_json = context.params.pop("json")
     options = replace(cli_options.parsed(context), caller=sys.executable)
     with machine_errors():
-        results.write(Path(probe), as_notebook(list(enumerate(code, 1))))
+        results.write(Path(probe), as_notebook(cells, counted=True))
     if earlier:
         print("Each run first replays these cells:", *map(_listed, earlier), sep="\n  ")
     try:
@@ -67,7 +69,7 @@ def _search(line: str, cell: str, earlier: list[Cell]) -> Result | None:
 
 def _listed(cell: Cell) -> str:
     first = re.search(r"(?m)^(?!pass$|#)\S.*", cell.source)
-    return f"[{cell.number}] {scrub(first[0][:300] if first else '')[:80]}"
+    return f"In [{cell.number}] {scrub(first[0][:300] if first else '')[:80]}"
 
 
 def _colab_secrets(code: str) -> dict[str, str]:

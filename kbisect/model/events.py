@@ -1,7 +1,7 @@
 """What a search tells its display while it works."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kbisect.model.observation import Verdict
 from kbisect.model.target import Target
@@ -63,9 +63,19 @@ class Notes:
 
     def __init__(self, emit: Emit) -> None:
         self.texts: list[str] = []
+        self.names: dict[str, str] = {}  # what the user calls the cells of their notebook
         self._emit = emit
 
+    def as_user_sees(self, text: str) -> str:
+        for name, theirs in self.names.items() if "<cell" in text else ():
+            text = text.replace(name, theirs)
+        return text
+
     def __call__(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            event = replace(event, text=self.as_user_sees(event.text))
+        elif isinstance(event, Ran):
+            event = replace(event, happened=self.as_user_sees(event.happened))
         if isinstance(event, Note):
             if event.text in self.texts:
                 return

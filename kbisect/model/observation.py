@@ -31,6 +31,7 @@ class Frame:
     mine: bool = False  # in the user's own code
     past: tuple[int, ...] = ()  # the first and last line that only finishing this one leads to
     statement: int = 0  # the first line of its statement
+    text: str = ""  # of its line
     turn: str = ""  # tells the turns of the loops around it apart
     feeds: tuple[int, ...] = ()  # the statements that only print or check its result
 

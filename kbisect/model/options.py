@@ -17,6 +17,7 @@ KERAS_PACKAGES = ("keras", "tf-keras")
 BACKENDS = ("tensorflow", "jax", "torch")
 KNOWN_BACKENDS = "Use --backend tensorflow, jax or torch, or another that your Keras has."
 # These say where and how fast a search runs, so a report's command leaves them out.
+_NO_OPTIONS = ("probe", "args", "cwd", "caller", "resume_only", "refit", "fitted")
 _LOCAL = ("python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose")
 
 
@@ -65,6 +66,7 @@ class Options:
     releases: bool = False
     package: str = "keras"
     with_: tuple[str, ...] = ()
+    override: tuple[str, ...] = ()
     jobs: int | None = None
     ray: str | None = None
     out: str | None = None
@@ -77,6 +79,7 @@ class Options:
     caller: str | None = None  # the Python of the program or kernel that asked
     resume_only: bool = False  # refuse to start over
     refit: str | None = None  # a backend to put on the side, in a version that fits old Keras
+    fitted: tuple[str, ...] = ()  # older versions of other packages, for the same reason
 
     @property
     def wanted_devices(self) -> Devices | None:
@@ -99,7 +102,7 @@ class Options:
 
     def check(self) -> None:
         _ = self.wanted_devices, self.timeout_seconds, self.budget_seconds
-        for requirement in (*self.with_, self.package):
+        for requirement in (*self.with_, *self.override, self.package):
             try:
                 Requirement(requirement)
             except InvalidRequirement:
@@ -125,6 +128,16 @@ class Options:
                 and (self.good or self.bad or self.with_ or self.ray or self.package != "keras"),
                 "With --good-env, the two environments give all versions, on this machine.\n"
                 "Leave out --good, --bad, --with, --package and --ray.",
+            ),
+            (
+                self.override and (self.with_ or self.good_env or self.ray),
+                "--override changes your own environment's packages, for runs on this machine.\n"
+                "Leave out --with, --good-env and --ray.",
+            ),
+            (
+                any(canonicalize_name(Requirement(r).name) == self.project for r in self.override),
+                f"The search itself chooses the version of {self.project}.\n"
+                "Give it with --good and --bad, not with --override.",
             ),
             (
                 self.ask and self.bad_if,
@@ -161,10 +174,7 @@ class Options:
         words: list[str] = []
         for field in fields(self):
             value = getattr(self, field.name)
-            if (
-                field.name in ("probe", "args", "cwd", "caller", "resume_only", "refit", *hidden)
-                or value == field.default
-            ):
+            if field.name in (*_NO_OPTIONS, *hidden) or value == field.default:
                 continue
             flag = "--" + field.name.rstrip("_").replace("_", "-")
             for item in value if isinstance(value, tuple) else [value]:

@@ -153,6 +153,7 @@ class Story:
     others: list[Blame] = field(default_factory=list)
     advice: str = ""
     symptom: str = ""
+    own_line: str = ""  # the statement of the user's at which it shows
     evidence: str = ""
     certainty: str = ""
     more_runs: str = ""  # the command that follows `certainty`
@@ -167,7 +168,6 @@ class Story:
     short_diff: str = ""  # the part of it that ran
     next_step: str = ""
     install: str = ""  # the command that follows `next_step`
-    clean: str = ""  # a release that `explain` has seen pass
     curves: list[Curve] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     probe_name: str = ""

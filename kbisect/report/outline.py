@@ -50,7 +50,7 @@ class Table:
 
 
 Block = Heading | Prose | Link | Code | Table
-PHASES = {"end": "compare"}  # where the name in the JSON would puzzle a reader
+PHASES = {"end": "compare", "explain": "check"}  # where the name in the JSON would puzzle a reader
 
 
 def answer(findings: Findings) -> Iterator[Block]:
@@ -67,6 +67,8 @@ def answer(findings: Findings) -> Iterator[Block]:
     same = [d.description for d in findings.symptoms if culprit and d.culprit == culprit]
     for symptom in same[:3] or filter(None, [story.symptom]):
         yield Prose("Symptom:", symptom)
+    if story.own_line:
+        yield Prose("In your code:", story.own_line)
     yield from _histories(findings)
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)
@@ -91,7 +93,7 @@ def _histories(findings: Findings) -> Iterator[Block]:
         if len(each.changes) > bool(each.culprit)
     }
     for changes in list(reversed(histories.values()))[:3]:
-        yield Prose("It has changed its form along the way:")
+        yield Prose("It has had several forms:")
         yield Code("\n".join(f"from {c.id[:12]}  {c.subject}\n  {c.behaviour}" for c in changes))
 
 

@@ -17,6 +17,8 @@ from kbisect.report import streams
 from kbisect.report.outline import PHASES
 from kbisect.report.terminal import COLOURS
 
+_LONG = 80
+
 
 class Display:
     """Plain lines on stderr. Events come from several threads."""
@@ -27,12 +29,13 @@ class Display:
         self._verbose, self._lock = verbose, threading.RLock()
         self._activity = self._left = self._last_line = ""
         self._since = time.monotonic()
+        self._said: list[str] = []
 
     def emit(self, event: Event) -> None:
         with self._lock:
             match event:
                 case Notice(text):
-                    self.say(printable(text))
+                    self.say(printable(self._once(text)))
                 case Activity(text):
                     self._activity, self._last_line = printable(text), ""
                     self._since = time.monotonic()
@@ -46,12 +49,23 @@ class Display:
                     value = ("other" if verdict.otherwise else verdict.value) if verdict else "ran"
                     step = PHASES.get(phase, phase)
                     line = f"{value:5} {target.name:12}  {step:7}  {duration(seconds):>7}"
-                    self.say(printable(f"{line}  {happened}"), COLOURS.get(value, ""))
+                    self.say(
+                        printable(f"{line}  {self._once(happened, is_error=True)}"),
+                        COLOURS.get(value, ""),
+                    )
                 case Progress(suspects, noun, runs, seconds):
                     left = f"{plural(suspects, noun)} left, about {plural(runs, 'run')}"
                     if not self._left.startswith(f"{plural(suspects, noun)} left"):
                         self.mention(f"      {left} and {duration(seconds)}")
                     self._left = f"{left} and {duration(seconds)}"
+
+    def _once(self, text: str, is_error: bool = False) -> str:
+        """A long error is printed whole only the first time."""
+        for earlier in self._said:
+            text = text.replace(earlier, f"{earlier[: _LONG // 2]}… (as above)")
+        if is_error and len(text) > _LONG:
+            self._said.append(text)
+        return text
 
     def status(self) -> list[str]:
         doing = self._activity and f"{self._activity} ({duration(time.monotonic() - self._since)})"

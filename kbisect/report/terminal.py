@@ -23,23 +23,38 @@ _DIFF_STYLES = {r"\+": "green", "-": "red", "@@": "cyan", r"diff |--- |\+\+\+ ":
 
 
 def show_result(findings: Findings, folder: Path) -> None:
-    story, report = findings._story, folder / REPORT
+    story = findings._story
     blocks: list[Block] = list(outline.explanation(findings))
     if (diff := story.short_diff or story.diff) and not story.sections:
         what = "The changes that your script ran" if diff != story.diff else "The changes"
         blocks = [Heading(f"{what}, from {''.join(findings.suspects)[:12]}:"), Code(diff, "diff")]
     # The answer goes last, where no diff can push it off the screen.
-    blocks += [Heading(story.headline), *outline.answer(findings)]
-    near = report.is_relative_to(os.getcwd())
-    show([*blocks, Prose(""), Prose(f"Report: {os.path.relpath(report) if near else report}")])
+    show([*blocks, *_answer(findings, folder)])
+
+
+def last_screen(findings: Findings, folder: Path) -> str:
+    return _as_text(_answer(findings, folder), Console(color_system=None, force_jupyter=False))
+
+
+def _answer(findings: Findings, folder: Path) -> list[Block]:
+    report = folder / REPORT
+    shown = os.path.relpath(report) if report.is_relative_to(os.getcwd()) else report
+    blocks = [Heading(findings._story.headline), *outline.answer(findings), Prose("")]
+    blocks.append(Prose(f"Report: {shown}"))
+    if findings.outcome == "found":
+        blocks.append(Prose("To tell the maintainers, paste that file into an issue on GitHub."))
+    return blocks
 
 
 def show(blocks: Iterable[Block]) -> None:
-    console = streams.console(sys.stdout)
+    streams.write(sys.stdout, _as_text(blocks, streams.console(sys.stdout)))
+
+
+def _as_text(blocks: Iterable[Block], console: Console) -> str:
     with console.capture() as captured:
         for block in blocks:
             _print(console, block)
-    streams.write(sys.stdout, captured.get())
+    return captured.get()
 
 
 def _print(console: Console, block: Block) -> None:

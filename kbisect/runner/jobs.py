@@ -30,6 +30,7 @@ class Job:
     probe: Probe
     build: Build
     limits: Limits
+    python: str | None = None  # in place of the runner's own
     cold: bool = False  # in a new interpreter, not a fork of the warm one
     trace: bool = False
     timed: bool = False  # its time or memory will be judged
@@ -47,7 +48,7 @@ class Job:
 
     def for_agent(self, python: str, cwd: Path) -> Order:
         """All but the paths that belong to the machine on which it runs."""
-        python = self.build.python or python
+        python = self.python or python
         return {
             "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
             "python": python,

@@ -104,9 +104,7 @@ class LocalRunner:
             "scratch": mkdtemp(prefix="run-", dir=self._scratch),
             "bytecode": str(self._bytecode),
             "installs": str(self._scratch / "installs"),
-            "pip": replace(
-                self._python, executable=job.build.python or self._python.executable
-            ).pip,
+            "pip": replace(self._python, executable=job.python or self._python.executable).pip,
         }
 
     @contextmanager

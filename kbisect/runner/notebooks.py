@@ -22,11 +22,16 @@ _PROTECTED = re.compile(
 _OURS = re.compile(r"[ \t]*(%(re)?load_ext +kbisect|! *kbisect )")
 
 
-def code_cells(text: str, shown: str) -> tuple[Cells, list[str]]:
-    """The cells, numbered among the code cells, and a notice for each thing left out."""
+def code_cells(text: str, shown: str) -> tuple[Cells, list[str], dict[str, str]]:
+    """The cells, numbered among the code cells, a notice for each thing left out, and the
+    `In [n]` that the user sees in place of a cell's name in a run."""
+    names = {}
     cells: Cells = []
     notices: list[str] = []
-    for number, source in enumerate(_sources(text, shown), 1):
+    for number, cell in enumerate(_code_cells(text, shown), 1):
+        source = cell["source"]
+        if cell["count"]:
+            names[f"<cell {number}>"] = f"In [{cell['count']}]"
         if source.lstrip().startswith("%%kbisect"):
             continue
         source = re.sub(r"\r\n?", "\n", source)
@@ -35,33 +40,40 @@ def code_cells(text: str, shown: str) -> tuple[Cells, list[str]]:
         for line in re.findall(r"(?:.*\\\n)*.*\n?", source):
             kept = _without_installs(line.replace("\\\n", " ").rstrip("\n"), shell)
             if kept is not None and not _OURS.match(line):
-                notices.append(f"Cell {number}: left out {kept[1]} in `{line.strip()}`.")
+                name = names.get(f"<cell {number}>", f"Cell {number}")
+                notices.append(f"{name}: left out {kept[1]} in `{line.strip()}`.")
             lines.append(line if kept is None else kept[0] + "\n" * line.count("\n"))
         cells.append((number, "".join(lines)))
     if not any(source.strip() for _, source in cells):
         raise BadInput(f"{shown} has no code to run.\nName the notebook that shows the bug.")
-    return cells, notices
+    return cells, notices, names
 
 
-def as_notebook(cells: Cells) -> str:
-    """A notebook with only this code, and so with no outputs."""
+def as_notebook(cells: Cells, counted: bool = False) -> str:
+    """A notebook with only this code. If `counted`, the numbers are those of the kernel."""
     code: dict[str, Any] = {
         "cell_type": "code",
-        "execution_count": None,
         "metadata": {},
         "outputs": (),
     }
-    listed = [{**code, "source": source} for _, source in cells]
+    listed = [
+        {**code, "source": source, "execution_count": number if counted else None}
+        for number, source in cells
+    ]
     notebook = {"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
     return json.dumps(notebook, indent=1, ensure_ascii=False)
 
 
-def _sources(text: str, shown: str) -> list[str]:
+def _code_cells(text: str, shown: str) -> list[dict[str, Any]]:
     import nbformat  # takes a fifth of a second
 
     try:
         cells = nbformat.convert(nbformat.reader.reads(text), 4).cells
-        return ["".join(cell.get("source") or "") for cell in cells if cell.cell_type == "code"]
+        return [
+            {"source": "".join(cell.get("source") or ""), "count": cell.get("execution_count")}
+            for cell in cells
+            if cell.cell_type == "code"
+        ]
     except Exception as error:  # nbformat has no one kind of error for a damaged file
         raise BadInput(
             f"{shown} is not a Jupyter notebook: {str(error)[:200]}\n"

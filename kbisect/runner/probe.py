@@ -45,6 +45,7 @@ class Probe:
     imports: frozenset[str] = frozenset()
     early_settings: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    cell_names: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # what runs it, and goes on the side if the user lacks it
 
     @cached_property
@@ -177,8 +178,9 @@ def load_file(
     folder = start or (path.parent.resolve() if in_own_folder else Path(options.cwd))
     text = sources.read_text(path, typed)
     notices: list[str] = []
+    cell_names: dict[str, str] = {}
     if is_notebook:
-        cells, notices = notebooks.code_cells(text, typed)
+        cells, notices, cell_names = notebooks.code_cells(text, typed)
         text = "\n\n".join(f"# Cell {number}\n{source.strip()}" for number, source in cells)
         code = _without_magics(text)
         _check_cells(cells, typed)
@@ -205,6 +207,7 @@ def load_file(
         imports=_imported([code, *local.values()]),
         early_settings=sources.early_settings(sources.parse(code)),
         notices=notices,
+        cell_names=cell_names,
         needs=("ipython",) * is_notebook,
     )
 

@@ -1,7 +1,9 @@
 """Where versions come from: a repository's commits, or an index's releases."""
 
 import filecmp
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -10,11 +12,12 @@ from packaging.version import Version
 from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.releases import Releases, release
-from kbisect.history import cloning, refs
+from kbisect.history import cloning, refs, releasing
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
+from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.events import Emit, Note, Notice
-from kbisect.model.options import Options
+from kbisect.model.options import KERAS_PACKAGES, Options
 from kbisect.model.target import Target
 from kbisect.runner.probe import Probe
 from kbisect.store.journal import Journal
@@ -56,6 +59,14 @@ class Catalog(Targets, Protocol):
     def other_wheel(self, target: Target) -> Target | None:
         """The published wheel of a tag, if it has other code than the tag."""
 
+    def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
+        """Those of its major version, each as its tag and last as what pip would install."""
+
+    def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
+        """Those that hold this change, by their ancestry alone."""
+
+    def is_yanked(self, version: Version) -> bool: ...
+
 
 Pin = Callable[[str], Target]
 
@@ -96,6 +107,37 @@ class Commits:
         names = {str(path.relative_to(site)) for site in sites for path in site.rglob("*.py")}
         same = filecmp.cmpfiles(*sites, names, shallow=False)[0]
         return release(version) if len(same) < len(names) else None
+
+    @cached_property
+    def _published(self) -> list[Version]:
+        """A fork's tags need not have anything to do with the index, which may also be down."""
+        with suppress(EnvironmentProblem):
+            if self.repository.github == f"keras-team/{self._builder.project}":
+                return self._builder.index.versions(self._builder.project, True)
+        return []
+
+    def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
+        own = refs.as_version(target.label) or max(self.releases_before(target), default=None)
+        tags = self.repository.tagged()
+        return {
+            version: (
+                *([tags[version]] if version in tags else []),
+                *([release(version)] if self._published else []),
+            )
+            for version in self._published or tags
+            if not version.is_prerelease and (own is None or version.major == own.major)
+        }
+
+    def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
+        merged, picked = releasing.releases_with(self.repository, self.target(id))
+        newest = max(self.repository.releases, default=Version("0"))
+        untagged = (version for version in among if merged and version > newest)
+        return {*merged, *picked, *untagged}.intersection(among)
+
+    def is_yanked(self, version: Version) -> bool:
+        return (
+            bool(self._published) and (self._builder.project, version) in self._builder.index.yanked
+        )
 
     def resolve(self, ref: str) -> Target:
         return self.repository.resolve(ref)
@@ -140,6 +182,15 @@ class Published(Releases):
 
     def other_wheel(self, target: Target) -> Target | None:
         return None
+
+    def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
+        own = Version(target.id)
+        known = self.nightlies if own.is_devrelease and own in self.nightlies else self.stable
+        same = (v for v in known if v.major == own.major or self._project not in KERAS_PACKAGES)
+        return {version: (self.target(str(version)),) for version in same}
+
+    def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
+        return {version for version in among if version >= Version(id)}
 
     def has(self, target: Target) -> bool:
         return True

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from kbisect.builds import environments, fitting
 from kbisect.builds.cache import Cache
+from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Note, Notice
@@ -36,6 +37,9 @@ class Machine:
     probe: Probe
     python: Interpreter
     gpus: list[hardware.Gpu]
+    index: Index  # for that Python
+    users: Interpreter  # their own, which `python` may stand in for
+    beside: tuple[str, ...] = ()  # what makes the difference between the two
 
     @property
     def has_accelerator(self) -> bool:
@@ -47,28 +51,35 @@ class Machine:
 
 def interpreter(
     options: Options, probe: Probe, users: Interpreter, cache: Cache, emit: Emit
-) -> Interpreter:
+) -> tuple[Interpreter, list[str]]:
+    """The Python that runs the probe, and what was installed to make it."""
     header = (
         None
         if options.python or options.good_env
         else sources.inline_requirements(probe.text, probe.name)
     )
     if not header and not options.with_:
-        if wanted := fitting.requirements(options.refit, users) if options.refit else []:
-            wanted = _accelerated(wanted, options, users, emit)
+        fitted = fitting.requirements(options.refit, users) if options.refit else []
+        fitted += options.fitted
+        for line in fitted:
+            name = Requirement(line).name
             emit(Note(
-                f"Your {options.refit} {users.version_of(options.refit or '')} does not fit these "
-                f"versions of Keras, so the runs use {wanted[0]}, installed on the side."
+                f"Your {name} {users.version_of(name)} does not fit these versions of Keras, so "
+                f"the runs use {line}, installed on the side."
             ))  # fmt: skip
-            return environments.beside(wanted, users, cache, emit)
-        return users
+        if not (wanted := [*options.override, *fitted]):
+            return users, []
+        if any(Requirement(line).name in fitting.FITTING for line in wanted):
+            wanted = _accelerated(wanted, options, users, emit)
+        return environments.beside(wanted, users, cache, emit), wanted
     requirements, pythons = header or ([], "")
-    chosen = {canonicalize_name(Requirement(line).name) for line in options.with_}
+    given = [*options.with_, *options.override]
+    chosen = {canonicalize_name(Requirement(line).name) for line in given}
     kept = [
         line for line in requirements if canonicalize_name(Requirement(line).name) not in chosen
     ]
-    wanted = _accelerated([*kept, *options.with_], options, users, emit)
-    return environments.managed(wanted, pythons, users, cache, emit)
+    wanted = _accelerated([*kept, *given], options, users, emit)
+    return environments.managed(wanted, pythons, users, cache, emit), wanted
 
 
 def _accelerated(lines: list[str], options: Options, users: Interpreter, emit: Emit) -> list[str]:
@@ -176,13 +187,14 @@ def _probe_env(options: Options) -> dict[str, str]:
     return env
 
 
-def job(options: Options, bad_if: BadIf, probe: Probe, request: Request, build: Build) -> Job:
+def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build: Build) -> Job:
     wanted, condition = options.wanted_devices, request.condition
     count = {wanted.kind: 1 if condition.one_device else wanted.count} if wanted else {}
     return Job(
-        probe,
+        here.probe,
         build,
         request.limits,
+        python=here.users.executable if condition.users_python else build.python,
         cold=request.plain or request.timed or bool(condition.name),
         trace=request.trace,
         timed=request.timed,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from packaging.version import Version
@@ -33,21 +34,44 @@ class Mixes:
         self.bad = Target("bad-env", "environment", changes=(ALL,))
         self.own_python = Target("good-python", "environment", changes=(OWN_PYTHON,))
         self._named = {each.id: each for each in (self.good, self.bad, self.own_python)}
+        self.pinned: dict[str, str | None] = {}  # what the bad environment has gone back on
+
+    def pinning(self, versions: Mapping[str, str | None]) -> "Mixes":
+        """The same two environments, once the bad one has these versions."""
+        other = copy(self)
+        other.bad = self.mix(versions, "pinned", from_bad=True)
+        other.pinned = {**self.pinned, **versions}
+        return other
+
+    def add_overlooked(self) -> bool:
+        """Whether the good environment has gained packages that its first run went without."""
+        if versions := self.mixer.overlooked():
+            changes = tuple(
+                f"{name}=={version or ''}" for name, version in sorted(versions.items())
+            )
+            self.good = Target(digest(changes), "environment", "good-env", changes=changes)
+            self._named[self.good.id] = self.good
+        return bool(versions)
+
+    def suspects(self) -> list[str]:
+        return [name for name in self.mixer.suspects() if not listings.same(*self.versions(name))]
 
     def target(self, id: str) -> Target:
         return self._named[id]
 
     def versions(self, name: str) -> tuple[str | None, str | None]:
         """In the good environment and in the bad one."""
-        return self.mixer.version(name, self.mixer.good), self.mixer.version(name, self.mixer.bad)
+        good, bad = (self.mixer.version(name, each) for each in (self.mixer.good, self.mixer.bad))
+        return good, self.pinned.get(name, bad)
 
     def mix(self, versions: Mapping[str, str | None], label: str, from_bad: bool = False) -> Target:
         """One of the two environments, with these versions in place of its own."""
         changed = {n: v for n, v in versions.items() if v != self.versions(n)[from_bad]}
         if not changed:
             return self.bad if from_bad else self.good
-        if not from_bad and changed == self.at_bad(self.mixer.suspects()):
+        if not from_bad and changed == self.at_bad(self.suspects()):
             return self.bad
+        changed = {**self.pinned, **changed} if from_bad else changed
         changes = (*[ALL] * from_bad, *(f"{n}=={v or ''}" for n, v in sorted(changed.items())))
         target = Target(digest(changes), "environment", label, changes=changes)
         return self._named.setdefault(target.id, target)
@@ -58,7 +82,7 @@ class Mixes:
     def prerequisites(self) -> dict[str, set[str]]:
         """For each suspect, those that cannot stay as they were once it moves, and itself."""
         mixer = self.mixer
-        needs = {name: {name} for name in mixer.suspects()}
+        needs = {name: {name} for name in self.suspects()}
         for name in needs:
             for side, version in enumerate(self.versions(name)):
                 own = mixer.distribution(name, version)
@@ -87,6 +111,20 @@ class Mixes:
     def _leads(self, name: str, group: Collection[str]) -> int:
         own = self.mixer.distribution(name, self.versions(name)[1])
         return sum(each.name in group for each in own.requires(self.mixer.python)) if own else -1
+
+    def is_yanked(self, name: str, version: str | None) -> bool:
+        with suppress(Unavailable):
+            self.mixer.index.versions(name)
+        return (name, as_version(version or "")) in self.mixer.index.yanked
+
+    def newest(self, name: str) -> str | None:
+        """If the index has a release beyond both environments'."""
+        known = list(filter(None, (as_version(each or "") for each in self.versions(name))))
+        with suppress(Unavailable):
+            listed = (v for v in self.mixer.index.versions(name) if not v.is_prerelease)
+            newer = [v for v in listed if known and v > max(known)]
+            return next((str(v) for v in reversed(newer) if not self.is_yanked(name, str(v))), None)
+        return None
 
     def releases_between(self, name: str) -> Sequence[str]:
         """From the good version towards the bad one, without either."""

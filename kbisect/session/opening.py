@@ -28,6 +28,7 @@ from kbisect.session.catalog import open_repository
 from kbisect.session.machine import Machine
 from kbisect.session.scheduler import Ask, Scheduler
 from kbisect.session.setup_script import SetUpScript
+from kbisect.session.tensorflows_numbers import refuse_tensorflows_numbers
 from kbisect.session.tester import Pool, SetUp
 from kbisect.store import results
 from kbisect.store.fingerprint import Setting
@@ -63,18 +64,19 @@ def open_session(
         scratch = stack.enter_context(cache.in_use())
         finish_restores(cache.backups, emit)
         cache.require_room()
-        python = Interpreter.at(users_python(options))
+        users = Interpreter.at(users_python(options))
+        refuse_tensorflows_numbers(options, users)
         for each in probes:
-            each.check_syntax(python, scratch)
-        python = machine.interpreter(options, probe, python, cache, emit)
-        here = Machine(probe, python, machine.usable_gpus(options, python, emit))
+            each.check_syntax(users, scratch)
+        python, beside = machine.interpreter(options, probe, users, cache, emit)
+        gpus, index = machine.usable_gpus(options, python, emit), Index(python, cache)
+        here = Machine(probe, python, gpus, index, users, tuple(beside))
         leave_out = [folder, cwd / PARENT, cache.root]
         protection = Protection(probes, leave_out, scratch, cache.backups, folder / REPLACED, emit)
         stack.callback(protection.close)
         local = machine.local_runner(options, wanted, here, protection, scratch, cache, emit)
         stack.callback(local.close)
 
-        index = Index(python, cache)
         repository = None if options.releases or options.good_env else history()
         builder = Builder(options.project, repository, index, cache, scratch)
         catalog = open_catalog(builder, probe)
@@ -87,7 +89,7 @@ def open_session(
         for_sharing = {path: text for each in probes for path, text in each.shareable.items()}
         results.save_sources(folder, for_sharing)
 
-        job_for = partial(machine.job, options, wanted, probe)
+        job_for = partial(machine.job, options, wanted, here)
         attempts = Attempts(
             builder, local, job_for, lambda seen: inputs.of_run(protection.inputs(seen)), emit
         )

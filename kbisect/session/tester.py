@@ -21,6 +21,7 @@ class Condition:
     env: tuple[tuple[str, str], ...] = ()
     eager: bool = False
     one_device: bool = False
+    users_python: bool = False  # and not the one that the search has set up
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ def location(options: Options, prefix: str = "") -> Path:
     if options.out:
         return Path(options.path(options.out))
     name = _stem(options.probe) if options.probe else "command"
-    variant = (options.command, options.args, options.backend, options.devices, options.with_)
+    variant: tuple[object, ...] = (options.command, options.args, options.backend, options.devices)
+    variant += (options.with_, options.override) if options.override else (options.with_,)
     parts = [prefix, name, options.good, options.bad, "releases" * options.releases]
     parts += [Path(each).name for each in (options.good_env, options.bad_env) if each]
     parts += [options.project] * (options.project != "keras")
@@ -61,14 +62,16 @@ def _stem(probe: str) -> str:
 
 
 def with_earlier_refit(options: Options, folder: Path) -> Options:
-    """A search that has put a backend on the side goes on with it."""
-    if options.refit or options.fresh:
+    """A search that has put packages on the side goes on with them."""
+    if options.refit or options.fitted or options.fresh:
         return options
     stored = Journal(folder).options
     if options.resume_from:
         with earlier.opened(Path(options.path(options.resume_from)), folder.name) as source:
             stored = Journal(source).options
-    return replace(options, refit=stored.refit if stored else None)
+    if stored is None or (stored.with_, stored.override) != (options.with_, options.override):
+        return options
+    return replace(options, refit=stored.refit, fitted=stored.fitted)
 
 
 def setup_outputs(folder: Path) -> tuple[Path, Path]:

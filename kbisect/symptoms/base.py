@@ -59,7 +59,7 @@ class Symptom:
         return None
 
     def fails_at_place(self, run: Observation) -> bool:
-        is_ours = run.failed and not (startup.unfit_backend(run) or startup.missing_module(run))
+        is_ours = run.failed and not (startup.moved_on(run) or startup.missing_module(run))
         return is_ours and self.place.meets(place_of(run.error))
 
     def form_in(self, run: Observation) -> "Symptom | None":
@@ -160,6 +160,7 @@ class Forms(Symptom):
             description=last.description,
             limits=last.limits,
             test=last.test,
+            place=last.place,
             seed=last.seed,
             forms=tuple(forms),
         )

@@ -85,6 +85,7 @@ def _errors(good: Observation, bad: Observation, limits: Limits) -> Iterator[Can
                 limits=limits,
                 like=error,
                 usual=usual,
+                cleared_by=frozenset(other.printed_at or ()).difference(run.printed_at or ()),
                 tolerated=(good, bad),
                 place=place_of(error),
             )

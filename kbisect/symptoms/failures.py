@@ -29,6 +29,7 @@ _VOLATILE = re.compile(
 )
 # Long messages get reworded a little between releases; short ones must match in full.
 _SIMILAR = 0.9
+_LONG_ERROR = 300
 
 
 def gist(message: str) -> str:
@@ -143,9 +144,14 @@ def happened(run: Observation) -> str:
 def error_text(error: Raised) -> str:
     cells = [f" ({f.file}, line {f.line})" for f in error.frames if is_cell(f.file)]
     kind = f"{error.type}: "  # autograph repeats it in the message
-    return shorten((kind + gist(error.message).removeprefix(kind)).rstrip(": ")) + "".join(
-        cells[-1:]
+    text = (kind + gist(error.message).removeprefix(kind)).rstrip(": ")
+    # Keras ends a long message with what it received, which is often the useful part.
+    brief = (
+        text
+        if len(text) <= _LONG_ERROR
+        else f"{text[: _LONG_ERROR // 2]} … {text[-_LONG_ERROR // 2 :]}"
     )
+    return brief + "".join(cells[-1:])
 
 
 def is_cell(file: str) -> bool:

@@ -1,32 +1,39 @@
 """Recognises failures that come from the environment, and so say nothing about a version."""
 
 import re
+import sys
 
-from kbisect.model.observation import Observation, Raised
+from kbisect.model.observation import Observation
 
+_KERAS = ("keras", "tf_keras")
 _NO_BACKEND = re.compile(r"Unable to import backend ?: ?(\S+)")
 
 
-def unfit_backend(run: Observation) -> str | None:
-    """The backend that lacks something which this version of Keras expects of it."""
+def moved_on(run: Observation) -> str | None:
+    """The installed module that lacks something which a library expects of it."""
     tested = (test.error for test in run.tests.values())
     for error in filter(None, (run.error, *run.caught, *run.ignored, *tested)):
-        if error.type in ("AttributeError", "ImportError") and not _raised_by_user(error):
-            lacking = re.search(r"(?:module|from) '?(jax|tensorflow)\b", error.message)
-            if lacking:
-                return lacking[1]
+        if error.type not in ("AttributeError", "ImportError") or not error.frames:
+            continue
+        *_, asking = error.frames
+        lacking = re.search(r"(?:module|from) '?(\w+)", error.message)
+        if asking.function == "__getattr__" and error.frames[1:]:  # in words of its own, as NumPy
+            lacking = re.search(r"-packages/(\w+)(?:/__init__)?\.py", asking.file) or lacking
+            asking = error.frames[-2]
+        if lacking and not asking.mine and lacking[1] not in (*sys.stdlib_module_names, *_KERAS):
+            return lacking[1]
     return None
 
 
-def _raised_by_user(error: Raised) -> bool:
-    return not error.frames or error.frames[-1].mine
+def unfit_backend(run: Observation) -> str | None:
+    return module if (module := moved_on(run)) in ("jax", "tensorflow") else None
 
 
 def missing_module(run: Observation) -> str | None:
     """One that is no part of Keras."""
     error = run.error if run.failed else None
     missing = error and re.match(r"No module named '(\w+)'", error.message)
-    return missing[1] if missing and missing[1] not in ("keras", "tf_keras") else None
+    return missing[1] if missing and missing[1] not in _KERAS else None
 
 
 def missing_file(run: Observation) -> bool:
@@ -46,4 +53,4 @@ def needs_colab(run: Observation) -> bool:
 
 def could_not_start(run: Observation) -> bool:
     never_imported = run.failed and run.imported_from is None
-    return bool(never_imported or unfit_backend(run) or missing_module(run))
+    return bool(never_imported or moved_on(run) or missing_module(run))

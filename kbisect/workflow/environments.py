@@ -20,11 +20,13 @@ from kbisect.store import results
 from kbisect.store.folder import location
 from kbisect.symptoms import table
 from kbisect.workflow import run
+from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Blocked, Differ, Ending, Paused, Route
 from kbisect.workflow.explain import Answers
 from kbisect.workflow.phases.ends import Brief, compare_ends
+from kbisect.workflow.phases.mending import Mended, mend
 from kbisect.workflow.phases.setting_up import set_up
-from kbisect.workflow.phases.sifting import Sifted, Versions, sift, smallest_pin
+from kbisect.workflow.phases.sifting import Sifted
 from kbisect.workflow.summary import packages
 from kbisect.workflow.summary.conclusion import conclude
 from kbisect.workflow.symptoms import announce
@@ -43,24 +45,23 @@ def search(
             mixes.mixer.learn(record.run)
         limits = Limits(steps=options.steps, timeout=options.timeout_seconds)
         brief = Brief(wanted, limits, here.hints(options))
-        pin: Versions = {}
+        emit.names = here.probe.cell_names
         try:
             if setup:
                 set_up(setup, mixes.good, limits.timeout, folder, emit)
             found = _investigate(brief, bool(pythons), mixes, pool, emit)
-            if isinstance(found, Sifted) and found.at_fault:
-                pin = smallest_pin(found, mixes, pool)
         except OutOfTime:
             found = Paused()
-        ending = found.searched if isinstance(found, Sifted) else found
-        run.refuse_users_fault(ending, options, here.python, journal)
+        ending = found.causes[0].searched if isinstance(found, Mended) else found
+        run.refuse_users_fault(ending, options, here, journal)
         for note in packages.notes(mixes):
             emit(Note(note))
-        findings, _ = conclude([ending], Answers(), options, here, mixes, journal, emit)
+        findings, _ = conclude([ending], Answers(), WayOut(), options, here, mixes, journal, emit)
         keras = None
-        if isinstance(found, Sifted) and found.at_fault:
-            findings = packages.with_packages(findings, found, pin, mixes, options)
-            keras = _keras_search(found, mixes, options, folder)
+        if isinstance(found, Mended) and found.causes[0].at_fault:
+            findings = packages.with_packages(findings, found, mixes, options)
+            searches = (_keras_search(each, mixes, options, folder) for each in found.causes)
+            keras = None if found.paused else next(filter(None, searches), None)
         elif pythons and ending.ends and ending.ends.good == mixes.own_python:
             findings = packages.blaming_python(findings, *pythons)
         results.save(folder, findings, as_markdown(findings), "", "")
@@ -93,8 +94,10 @@ def _pythons(mixes: Mixes, emit: Emit) -> tuple[str, str] | None:
 
 def _investigate(
     brief: Brief, other_python: bool, mixes: Mixes, pool: Pool, emit: Emit
-) -> Sifted | Ending:
+) -> Mended | Ending:
     compared = compare_ends(mixes.good, mixes.bad, brief, pool)
+    if not isinstance(compared, Differ) and mixes.add_overlooked():
+        compared = compare_ends(mixes.good, mixes.bad, brief, pool)
     if not isinstance(compared, Differ) and other_python:
         at_home = compare_ends(mixes.own_python, mixes.bad, brief, pool)
         compared = at_home if isinstance(at_home, Differ) else compared
@@ -107,7 +110,7 @@ def _investigate(
         route = Route(compared.ends.good, mixes.bad, broke=True)
         return Blocked(compared.ends, compared.symptom, route, Reason.SAME_FILES)
     emit(Notice(f"{packages.differ_in(mixes)} The probe needs {', '.join(suspects)}."))
-    return sift(compared, brief, mixes, pool, emit)
+    return mend(compared, brief, mixes, pool, emit)
 
 
 def _keras_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path) -> Options | None:
@@ -137,7 +140,9 @@ def _with_commit(
 ) -> Findings:
     show(Notice(findings._story.headline))
     try:
-        return packages.with_commit(findings, run.search(keras, show, ask, as_markdown)[0])
+        return packages.with_commit(
+            findings, run.search(keras, show, ask, as_markdown, advise=False)[0]
+        )
     except (BadInput, EnvironmentProblem) as obstacle:
         note = scrub(f"Its commit is not known: {str(obstacle).partition(chr(10))[0]}")
         return replace(

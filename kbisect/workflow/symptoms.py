@@ -59,11 +59,11 @@ def find_symptom(
 
     ends = compared.ends
     announce(compared, emit)
-    remedy = pairing.mismatch(ends.bad, ends.bad_run, options.project, python)
+    needed = pairing.needed_tensorflow(ends.bad, ends.bad_run, options.project, python)
     if backend := startup.unfit_backend(ends.bad_run):
-        remedy = remedy or f"If it is not, add --with {FITTING[backend]}"
-    if ends.bad_run.failed and remedy:
-        emit(Note(f"This failure may not be the one that you mean. {remedy}"))
+        needed = needed or FITTING[backend]
+    if ends.bad_run.failed and needed:
+        emit(Note(f"This failure may not be the one that you mean. If not, add --with '{needed}'"))
     return compared
 
 
@@ -77,7 +77,6 @@ def announce(compared: Differ, emit: Emit) -> None:
         emit(Note(f"These differ too, and were not searched: {listed}{more}."))
     if isinstance(compared.symptom, Lacks) and ends.good_run.failed:
         emit(Note(
-            f"The script fails at {ends.good.name}, which you called good, and passes at "
-            f"{ends.bad.name}. If you swapped the two, the commit is the same, but it does the "
-            "opposite of what this report says."
+            "If you swapped the two versions, the commit is the same, but it does the opposite of "
+            "what this report says."
         ))  # fmt: skip

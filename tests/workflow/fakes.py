@@ -64,7 +64,8 @@ class FakeTester:
             seed=request.seed,
         )
         self.requests.append(request)
-        self._records.append(Record(len(self._records) + 1, request.target, request.phase, run))
+        number, condition = len(self._records) + 1, request.condition.name
+        self._records.append(Record(number, request.target, request.phase, run, condition))
         return self._records[-1]
 
     def records(self):

@@ -5,14 +5,10 @@ import pytest
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.observation import Limits
 from kbisect.model.options import Options
-from kbisect.search.graph import Graph
-from kbisect.search.steps import Question
 from kbisect.symptoms import table
-from kbisect.symptoms.chance import Hints
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.narrowing import narrow
 from kbisect.workflow.summary import advice
-from tests.workflow.fakes import PASSES, FakeTester, raises, version
+from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version
 
 PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})
 
@@ -44,12 +40,14 @@ def test_ends_without_a_symptom_get_the_next_step(good, bad, bad_if, expected):
 
 
 def test_a_range_says_how_its_commits_failed():
-    runs = [PASSES] * 3 + [raises("KeyError", "other")] * 2 + [raises()] * 4
+    runs = [PASSES] * 3 + [raises("KeyError", "other", line=2)] * 2 + [raises()] * 4
     tester = FakeTester(lambda name, _: runs[int(name)])
-    symptom, question = compare(tester, None).symptom, Question(Graph.chain("012345678"))
-    (result,) = narrow([question], [symptom], Hints(), version, "commit", tester, lambda _: None)
+    (searched,) = search_with(tester, 8)
+    options = Options(probe="probe.py")
 
-    headline, said = advice.about_search(result, "commit", symptom, tester.records())
+    headline, said = advice.about_search(
+        searched.result, "commit", searched, options, tester.records()
+    )
 
     assert "one of 3 commits" in headline
     assert "2 skipped: KeyError: other" in said

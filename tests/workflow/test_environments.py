@@ -158,3 +158,49 @@ def test_a_flaky_probe(upgrade):
     probe = "import random, a, b\nassert b.V == 1 or random.random() < 0.2"
     done = upgrade.search(probe, "--flaky")
     assert (blamed(done), done.result["confidence"] > 0.9) == (["b"], True)
+
+
+@pytest.mark.first_case
+@pytest.mark.parametrize("then", ["assert late.V == 1", "print(late.V)"])
+def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
+    upgrade.add("early", (1, 2, 3))
+    upgrade.add("late")
+    done = upgrade.search(f"import early, late\nassert early.V < 3, 'early'\n{then}")
+    subjects = [each["culprit"]["subject"] for each in done.result["symptoms"]]
+    assert (blamed(done), subjects) == (["early", "late"], ["early 3.0", "late 2.0"])
+    assert "install 'early==2.0' 'late==1.0'" in done.out
+
+
+def test_a_budget_that_ends_at_the_second_cause_keeps_the_first(upgrade):
+    upgrade.add("early")
+    upgrade.add("late")
+    probe = "import early, late, time\nassert early.V == 1\ntime.sleep(99 * (late.V - 1))"
+    done = upgrade.search(probe, "--budget", "12s", status=4)
+    assert blamed(done) == ["early"]
+    assert "install" not in done.out
+
+
+def test_the_pin_is_the_newest_release_that_works_and_was_not_yanked(upgrade, index):
+    upgrade.add("a", (1, 2, 3))
+    index.yanked.add("a-2.0-py3-none-any.whl")
+    assert "install 'a==1.0'" in upgrade.search("import a\nassert a.V != 3").out
+    index.add("a", "4.0", {"a/__init__.py": "V = 4"})
+    assert "install 'a==4.0'" in upgrade.search("import a\nassert a.V != 3").out
+
+
+def test_a_removed_package_whose_module_has_another_name_and_is_optional(upgrade, index):
+    upgrade.add("a")
+    index.add("speedups", "1.0", {"fastx.py": ""})
+    upgrade.good.append("speedups==1.0")
+    probe = "import a\ntry:\n  import fastx\nexcept ImportError:\n  fastx = None\nassert fastx"
+    assert blamed(upgrade.search(probe, status=1)) == ["speedups"]
+
+
+def test_a_whole_freeze_that_lacks_one_requirement_is_not_called_partial(upgrade):
+    upgrade.add("a", code="import needed", requires=lambda _: ["needed"])
+    upgrade.add("b")
+    upgrade.add("needed", [1], good=False)
+    done = upgrade.search("import a\nassert a.V == 1")
+    assert blamed(done) == ["a"]
+    assert "only some" not in done.out
+    assert "needed: needed but not listed" in done.out

@@ -91,6 +91,7 @@ class Survived(Symptom):
 
     like: Raised
     usual: tuple[Raised, ...]  # those of the other end
+    cleared_by: frozenset[str] = frozenset()  # the statements that print only without it
     any_words: bool = False
 
     def in_any_words(self) -> Symptom:
@@ -105,7 +106,8 @@ class Survived(Symptom):
         return next(map(failures.error_text, same), None)
 
     def blind(self, run: Observation) -> str | None:
-        others = self._new(run, at_place=False)
+        got_through = self.cleared_by and self.cleared_by <= set(run.printed_at or ())
+        others = [] if got_through or self.otherwise(run) else self._new(run, at_place=False)
         hiding = (error for error in others if not _elsewhere(error, self.like))
         return next(map(failures.error_text, hiding), None)
 

@@ -111,7 +111,7 @@ class TestFails(Symptom):
         if tested is None:
             return self._unreported(run)
         if tested.outcome in _FINE:
-            return Verdict("good", failures.happened(run))
+            return Verdict("good", f"{self.test} passes")
         if tested.outcome not in _BROKEN:
             return Verdict("skip", f"{self.test} {tested.outcome}")
         if tested.error and wanted.error:
@@ -123,7 +123,7 @@ class TestFails(Symptom):
         detail = f"{self.test}: {_how(run, tested)}"
         if same:
             return Verdict("bad", detail)
-        return Verdict("skip", detail) if startup.unfit_backend(run) else self.third(detail)
+        return Verdict("skip", detail) if startup.moved_on(run) else self.third(detail)
 
     def _unreported(self, run: Observation) -> Verdict | None:
         file = run.tests.get(self.test.partition("::")[0])
@@ -132,5 +132,5 @@ class TestFails(Symptom):
         if run.only and self.test not in run.only:
             return None
         if _is_set_up(self.test) and run.tests and not (run.signal or run.stopped):
-            return Verdict("good", failures.happened(run))
+            return Verdict("good", f"{self.test} passes")
         return Verdict("skip", f"{self.test} did not run ({failures.happened(run)})")

@@ -21,7 +21,6 @@ class Answers:
     explanation: Explanation | None = None
     sections: list[Section] = field(default_factory=list)
     patch: str = ""  # makes the bad end pass
-    clean: str = ""  # the release to install, which has been seen to pass
     unfinished: bool = False
 
 
@@ -33,8 +32,7 @@ def explain(case: Case, options: Options, here: Machine, pin: Pin, saves_patch: 
         answers.sections.append(section)
         answers.patch, section = patches.mend_bad_end(case, smallest, saves_patch)
         answers.sections.append(section)
-        answers.clean, section = pinning.what_to_pin(case, options, pin)
-        answers.sections.append(section)
+        answers.sections.append(pinning.which_releases(case, options, pin))
         answers.sections.append(conditions.when_it_happens(case, options.project, here))
     except OutOfTime:
         answers.unfinished = True

@@ -15,8 +15,8 @@ from kbisect.workflow.explain.case import Case
 _SAYS = {"good": "clean", "bad": "shows the symptom", "skip": "no verdict"}
 
 
-def what_to_pin(case: Case, options: Options, pin: Pin) -> tuple[str, Section]:
-    """The best release that was seen to be clean, if any, and the section."""
+def which_releases(case: Case, options: Options, pin: Pin) -> Section:
+    """Its runs also count for the answer's pin."""
     repository = case.repository
     with suppress(EnvironmentProblem):
         repository.update()
@@ -39,10 +39,14 @@ def what_to_pin(case: Case, options: Options, pin: Pin) -> tuple[str, Section]:
     targets = [pin(ref) for ref in roles]
     seen = dict(zip(roles, case.test(targets), strict=True))
 
-    verb = "came in" if case.broke else "was fixed"
-    text = f"It {verb} with {having[0]}." if having else "No release has this commit yet."
+    like_culprit = [v for v in having if _is(seen.get(str(v)), case.like_culprit)]
+    if like_culprit[:1] == having[:1] != []:
+        text = f"It {'came in' if case.broke else 'was fixed'} with {having[0]}."
+    elif having:
+        text = f"{having[0]} is the first release with this commit."
+    else:
+        text = "No release has this commit yet."
     command, clean = "", [v for v in versions if _is(seen.get(str(v)), "good")]
-    newest_clean = clean[-1:]
     if case.broke:
         affected = [version for version in having if _is(seen.get(str(version)), "bad")]
         if affected and clean and clean[-1] > affected[-1]:
@@ -50,23 +54,16 @@ def what_to_pin(case: Case, options: Options, pin: Pin) -> tuple[str, Section]:
             last_bad, first_clean = _first_clean(case, later, seen, roles, pin)
             text += f" {first_clean} is clean again."
             command = _fix_search(options, str(first_clean), str(last_bad))
-            clean = [version for version in clean if version < having[0]]
         elif _is(seen[repository.default_branch], "good"):
             text += " The default branch is clean, so a fix is on its way."
-            command = _fix_search(
-                options, targets[-1].id[:12], str(having[-1]) if having else case.culprit.name
-            )
+            last_bad_ref = str(affected[-1]) if affected else case.culprit.name
+            command = _fix_search(options, targets[-1].id[:12], last_bad_ref)
         elif _is(seen[repository.default_branch], "bad"):
             text += " The default branch still shows it."
-    if clean:
-        best = clean[-1] if case.broke else clean[0]
-        move = "go back to" if case.broke else "upgrade to"
-        text += f" To avoid it, {move} {options.project}=={best}."
     shown = {repository.default_branch: targets[-1].id[:12]}
     rows = [[shown.get(ref, ref), roles[ref], _result(seen[ref])] for ref in roles]
     text += " This finds the fix:" if command else ""
-    section = Section("What do I pin?", text, command, [["Version", "Role", "Result"], *rows])
-    return "".join(map(str, newest_clean)), section
+    return Section("Which releases have it?", text, command, [["Version", "Role", "Result"], *rows])
 
 
 def _is(seen: Seen | None, verdict: str) -> bool:
@@ -99,4 +96,4 @@ def _first_clean(
 
 
 def _fix_search(options: Options, good: str, bad: str) -> str:
-    return options.suggestion(good=good, bad=bad)
+    return options.suggestion(good=good, bad=bad, budget=None)

@@ -66,7 +66,6 @@ def answer_all(
                 earlier.explanation,
                 earlier._story.sections,
                 results.stored_patch(folder),
-                earlier._story.clean,
             )
         return Answers()
     whole = Answers()

@@ -5,11 +5,8 @@ from itertools import chain
 
 from packaging.version import Version
 
-from kbisect.builds import fitting
-from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
 from kbisect.model.events import Emit, Note, Notice
-from kbisect.model.options import Options
 from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Tester
 from kbisect.symptoms import failures, startup
@@ -17,16 +14,6 @@ from kbisect.workflow.endings import Differ, Ends
 from kbisect.workflow.phases.ends import Brief, compare_ends
 
 _MOST_BETWEEN = 3
-
-
-def backend_to_refit(ends: Ends, options: Options, python: Interpreter) -> str | None:
-    """One that keeps the good end from running, where another version of it is known to do."""
-    backend = startup.unfit_backend(ends.good_run)
-    chosen_by_user = options.with_ or options.refit or options.ray or options.project != "keras"
-    is_keras_2 = ends.good_run.versions.get("keras", ends.good.name.lstrip("v")).startswith("2.")
-    if backend and not (chosen_by_user or is_keras_2) and fitting.requirements(backend, python):
-        return backend
-    return None
 
 
 def is_users_fault(ends: Ends) -> bool:

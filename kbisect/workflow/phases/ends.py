@@ -125,10 +125,12 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
     """What counts without `--bad-if`, beside a NaN, a hang and the bad end's failure."""
     ends = compared.ends
     good, bad = ends.good_run, ends.bad_run
-    if startup.unfit_backend(good) and not good.failed:  # the script caught the error
+    if (
+        startup.moved_on(good) and not good.failed and not _is_beside_the_point(good, bad)
+    ):  # the script caught the error
         return Unusable(ends, Reason.SKIPPED)
     if good.tests and bad.tests:
-        if startup.unfit_backend(good):
+        if startup.moved_on(good) and not _is_beside_the_point(good, bad):
             return Unusable(ends, Reason.SKIPPED)
         limits = replace(brief.limits, timeout=bad.limits.timeout)
         if broken := broken_tests(good, bad, limits):
@@ -146,6 +148,11 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
         description = f"only the good version fails, with {raised.description}"
         return Differ(ends, Lacks.of(raised, description))
     return compared
+
+
+def _is_beside_the_point(good: Observation, bad: Observation) -> bool:
+    """A script may go on after the same complaint about a package at both ends."""
+    return not startup.unfit_backend(good) and startup.moved_on(good) == startup.moved_on(bad)
 
 
 def _asked(ends: Ends, brief: Brief) -> Compared:

@@ -9,12 +9,13 @@ from kbisect.session.catalog import Catalog, Pin
 
 
 def name_ends(
-    options: Options, python: Interpreter, catalog: Catalog, pin: Pin, emit: Emit
+    options: Options, users: Interpreter, catalog: Catalog, pin: Pin, emit: Emit
 ) -> tuple[Target | None, Target]:
-    ref = options.bad or python.version_of(options.project)
+    """`users` is the user's own Python, whichever one the probe runs in."""
+    ref = options.bad or users.version_of(options.project)
     if ref is None:
         raise BadInput(
-            f"--bad defaults to the installed {options.project}, and {python.executable} "
+            f"--bad defaults to the installed {options.project}, and {users.executable} "
             "has none.\nName the version that fails, as in --bad 3.7.0."
         )
     if options.setup and not options.good:

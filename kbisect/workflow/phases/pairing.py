@@ -13,17 +13,15 @@ from kbisect.workflow.endings import Compared
 from kbisect.workflow.evidence import try_each
 
 
-def mismatch(end: Target, run: Observation, project: str, python: Interpreter) -> str | None:
-    """What to do, if this end is a Keras 2 that ran on another version's TensorFlow."""
+def needed_tensorflow(
+    end: Target, run: Observation, project: str, python: Interpreter
+) -> str | None:
+    """A requirement, if this end is a Keras 2 that ran on another version's TensorFlow."""
     keras = re.match(r"v?2\.(\d+)", run.versions.get(project.replace("-", "_")) or end.name)
     if not keras or project not in KERAS_PACKAGES:
         return None
-    if (python.version_of("tensorflow") or "").startswith(f"2.{keras[1]}."):
-        return None
-    return (
-        f"Keras 2.{keras[1]} needs the TensorFlow of its own version. "
-        f"Add --with 'tensorflow==2.{keras[1]}.*'"
-    )
+    used = run.versions.get("tensorflow") or python.version_of("tensorflow") or ""
+    return None if used.startswith(f"2.{keras[1]}.") else f"tensorflow==2.{keras[1]}.*"
 
 
 def stand_in(
@@ -39,8 +37,8 @@ def stand_in(
     verdict = symptom and symptom.judge(ends.good_run)
     if not (repository and symptom and verdict and verdict.value == "skip"):
         return None
-    good_unfit = mismatch(ends.good, ends.good_run, project, python)
-    if not good_unfit or mismatch(ends.bad, ends.bad_run, project, python):
+    good_unfit = needed_tensorflow(ends.good, ends.good_run, project, python)
+    if not good_unfit or needed_tensorflow(ends.bad, ends.bad_run, project, python):
         return None
     if any(run.versions.get("keras", "2")[0] != "2" for run in (ends.good_run, ends.bad_run)):
         return None

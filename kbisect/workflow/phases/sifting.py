@@ -15,9 +15,10 @@ from kbisect.session.tester import Pool, Request
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.kinds.error import Failure
 from kbisect.workflow.endings import Differ, Route, Searched, Unfinished
-from kbisect.workflow.evidence import try_each, try_like
+from kbisect.workflow.evidence import Seen, try_each, try_like
 from kbisect.workflow.phases.ends import Brief
 from kbisect.workflow.phases.narrowing import narrow
+from kbisect.workflow.phases.releasing import runs_to_spend, works
 from kbisect.workflow.phases.shortcuts import priced
 
 Versions = Mapping[str, str | None]
@@ -30,6 +31,7 @@ class Sifted:
     searched: Searched
     at_fault: tuple[Group, ...] = ()
     releases: tuple[str, ...] = ()  # of one at fault: the last good one, any skipped, the first bad
+    last_good: str = ""  # the nearest of its releases on the good side that was not yanked
     bad_mix: Target | None = None  # the nearest to the good environment
 
 
@@ -89,7 +91,7 @@ def _label(names: Sequence[str]) -> str:
 
 def _searched(differ: Differ, ids: Sequence[str], mixes: Mixes) -> Searched:
     route = Route(mixes.good, mixes.bad, broke=True)
-    learned = f"{plural(len(mixes.mixer.suspects()), 'changed package')} that the probe needs"
+    learned = f"{plural(len(mixes.suspects()), 'changed package')} that the probe needs"
     return Searched(
         differ.ends, differ.symptom, route, Graph.chain(ids), Trace({}), learned, Unfinished(())
     )
@@ -122,12 +124,14 @@ def _first_release(
         return Sifted(searched)
     ids = [result.id] if isinstance(result, Found) else result.ids
     releases = tuple(row[id] for id in (*searched.graph.parents[ids[0]], *ids)) if is_one else ()
-    return Sifted(searched, tuple(kept), releases, mixes.target(ids[-1]))
+    before = list(row.values())[: list(row).index(ids[0])] if is_one else []
+    last_good = next((each for each in reversed(before) if not mixes.is_yanked(name, each)), "")
+    return Sifted(searched, tuple(kept), releases, last_good, mixes.target(ids[-1]))
 
 
-def smallest_pin(sifted: Sifted, mixes: Mixes, pool: Pool) -> Versions:
-    """The changes with which the bad environment was seen to pass. Empty if none did."""
-    needs = mixes.prerequisites()
+def smallest_pin(sifted: Sifted, mixes: Mixes, pool: Pool) -> tuple[Versions, Seen | None]:
+    """The least change with which the bad environment works, or else gets furthest."""
+    needs, name = mixes.prerequisites(), sifted.at_fault[0][0]
 
     def back(groups: Sequence[Group]) -> Versions:
         leaders = {group[0] for group in groups}
@@ -135,10 +139,19 @@ def smallest_pin(sifted: Sifted, mixes: Mixes, pool: Pool) -> Versions:
 
     pins = sorted((back([group]) for group in sifted.at_fault), key=len)
     pins += [back(sifted.at_fault)]
-    if sifted.releases and len(pins[0]) == 1:  # the last good release is the smaller step back
-        pins.insert(0, {sifted.at_fault[0][0]: sifted.releases[0]})
-    for pin in pins:
+    newest: list[Versions] = []
+    if sifted.releases and len(pins[0]) == 1:
+        pins = [{name: sifted.last_good}, *pins] if sifted.last_good else pins
+        if runs_to_spend(sifted.searched) > 1 and (version := mixes.newest(name)):
+            newest = [{name: version}]
+    pins = [pin for pin in pins if not any(map(mixes.is_yanked, pin, pin.values()))]
+    tried: list[tuple[Versions, Seen]] = []
+    for pin in (*newest, *pins):
         (seen,) = try_like(sifted.searched, [mixes.mix(pin, "pinned", from_bad=True)], pool)
-        if seen.verdict.value == "good":
-            return pin
-    return {}
+        is_clean = seen.verdict.value == "good"
+        if is_clean and works(seen.run, sifted.searched.ends.good_run):
+            return pin, seen
+        tried += [(pin, seen)] if pin in pins else []
+        if is_clean and tried:  # this cause is gone, and it fails further on
+            return tried[-1]
+    return tried[-1] if tried else ({}, None)

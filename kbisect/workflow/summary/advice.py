@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import assert_never
 
 from kbisect.builds.interpreter import Interpreter
@@ -12,10 +13,9 @@ from kbisect.model.units import plural
 from kbisect.search.steps import NoChange, Range
 from kbisect.store.journal import Record
 from kbisect.symptoms import failures, table
-from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.symptoms.kinds.differs import IfDiffers
-from kbisect.workflow.endings import Alike, Blocked, Ends, Unusable
+from kbisect.workflow.endings import Alike, Blocked, Ends, Searched, Unusable
 from kbisect.workflow.summary import causes
 
 Advice = tuple[str, str]  # a headline, and what stands under it
@@ -32,7 +32,14 @@ def when_paused(suspects: Sequence[str], noun: str) -> Advice:
     )
 
 
-def about_route(blocked: Blocked) -> Advice:
+def good_fails(ends: Ends) -> str:
+    return (
+        f"The script fails at {ends.good.name}, which you called good, and passes at "
+        f"{ends.bad.name}."
+    )
+
+
+def about_route(blocked: Blocked, options: Options) -> Advice:
     route = blocked.route
     match blocked.reason:
         case Reason.REWRITE:
@@ -45,7 +52,7 @@ def about_route(blocked: Blocked) -> Advice:
             )
         case Reason.SKIPPED:
             return "A release next to the Keras 3 rewrite gives no verdict.", (
-                "Add --releases to search around it, or --bad-if error to count any failure."
+                f"This searches the releases around it:\n  {options.suggestion(releases=True)}"
             )
         case Reason.MERGE_BASE:
             return f"{route.old.name}, where the two versions part, gives no verdict.", (
@@ -64,8 +71,13 @@ def about_route(blocked: Blocked) -> Advice:
 
 
 def about_search(
-    result: Range | NoChange, noun: str, symptom: Symptom, records: Sequence[Record]
+    result: Range | NoChange,
+    noun: str,
+    searched: Searched,
+    options: Options,
+    records: Sequence[Record],
 ) -> Advice:
+    symptom = searched.symptom
     if isinstance(result, NoChange) and symptom.timed:
         return "The measurements are too noisy to name a version.", (
             "Further runs show no clear gap between the two. Make the effect larger, or use an "
@@ -83,26 +95,28 @@ def about_search(
                 "between these."
             )
         case Reason.SKIPPED:
-            skips = _about_skips(set(result.ids), symptom, records)
+            skips = _about_skips(set(result.ids), searched, options, records)
             return f"It is one of {count}; those that were skipped hide which.", skips
     assert_never(result.reason)
 
 
-def _about_skips(suspects: set[str], symptom: Symptom, records: Sequence[Record]) -> str:
+def _about_skips(
+    suspects: set[str], searched: Searched, options: Options, records: Sequence[Record]
+) -> str:
+    symptom, ends = searched.symptom, searched.ends
     records = [record for record in records if record.target.id in suspects]
     skipped = [(r, v.detail) for r in records if (v := symptom.judge(r.run)) and v.value == "skip"]
     details = Counter({record.target.id: detail for record, detail in skipped}.values())
     lines = [f"  {count} skipped: {detail}" for detail, count in details.most_common(5)]
     if unrun := suspects - {record.target.id for record in records}:
         lines.append(f"  {len(unrun)} not run: between others that fail alike")
-    if any(record.run.failed for record, _ in skipped):
-        lines.append(
-            "To count that failure as bad too, add --bad-if error. Finished runs are reused."
-        )
-    if any(record.run.stopped == "timeout" for record, _ in skipped):
-        lines.append(
-            "To give them longer, raise --timeout. To count a timeout as bad, use --bad-if hang."
-        )
+    only_bad_fails = ends.bad_run.failed and not ends.good_run.failed and not options.ask
+    if only_bad_fails and options.bad_if != "error" and any(r.run.failed for r, _ in skipped):
+        again = replace(options, bad_if="error").command_line()
+        lines.append(f"To count that failure as bad too, reusing the finished runs:\n  {again}")
+    if timeouts := [r.run.limits.timeout or 0 for r, _ in skipped if r.run.stopped == "timeout"]:
+        longer = replace(options, timeout=f"{3 * max(timeouts):.0f}s").command_line()
+        lines.append(f"To give them longer:\n  {longer}")
     return "\n".join(lines)
 
 
@@ -111,7 +125,7 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
     width = max(len(ends.good.name), len(ends.bad.name))
     runs = ((ends.good, ends.good_run), (ends.bad, ends.bad_run))
     listing = "".join(f"  {end.name:{width}}  {_one_line(run)}\n" for end, run in runs)
-    found = (causes.in_environment(end, run, options.project, python) for end, run in runs)
+    found = (causes.in_environment(end, run, options, python) for end, run in runs)
     cause = next(filter(None, found), None)
     match compared.reason:
         case Reason.NEVER_WORKED:
@@ -141,9 +155,7 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
             )
         case Reason.SWAPPED:
             swapped = options.suggestion(good=ends.bad.name, bad=ends.good.name)
-            return "The probe fails at the good version and passes at the bad version.", listing + (
-                cause or f"If you mixed them up, run:\n  {swapped}"
-            )
+            return good_fails(ends), listing + (cause or f"If you mixed them up, run:\n  {swapped}")
         case Reason.SKIPPED:
             return "A version cannot be tested.", listing + (
                 cause or "Choose a version next to it."

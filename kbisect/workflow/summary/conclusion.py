@@ -23,6 +23,7 @@ from kbisect.store.folder import CELL_PREFIX
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import table
 from kbisect.symptoms.quantity import Number, Quantity
+from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import (
     Alike,
     Blocked,
@@ -47,6 +48,7 @@ _DISCARDED = (
 def conclude(
     endings: Sequence[Ending],
     answers: Answers,
+    way: WayOut,
     options: Options,
     here: Machine,
     catalog: Targets,
@@ -55,7 +57,7 @@ def conclude(
 ) -> tuple[Findings, str]:
     """The findings, free of secrets, and the culprit's whole diff."""
     records, repository = journal.current(), catalog.repository
-    each = [_answer(ending, options, here.python, catalog, records) for ending in endings]
+    each = [_answer(ending, options, here.users, catalog, records) for ending in endings]
     findings, ending, pieces = several.joined(each, endings, catalog), endings[0], []
     graph = ending.graph if isinstance(ending, Searched) else None
     if isinstance(ending, Searched) and (culprit := findings.culprit):
@@ -80,8 +82,7 @@ def conclude(
     runs, run_notes = evidence.runs_of(journal, ending, quantity)
     bad_run = ending.ends.bad_run if ending.ends else Observation()
     listed = findings.suspects[:_LISTED_SUSPECTS] if graph and not findings.culprit else ()
-    searches = [each for each in endings if isinstance(each, Searched) and not options.good_env]
-    step, install = next_step.what_to_install(searches, answers.clean, options, repository)
+    step, install = next_step.what_to_install(way, findings.direction == "broke", options)
     ran = [p for p in pieces if p.ran] or [p for p in pieces if p.reached] or pieces
     named = dict.fromkeys(each.culprit.id for each in findings.symptoms if each.culprit)
     story = replace(
@@ -89,7 +90,7 @@ def conclude(
         short_diff=hunks.joined(ran)[:LONGEST_TEXT],
         next_step=step,
         install=install,
-        clean=answers.clean,
+        own_line=evidence.own_line(ending, here.probe),
         curves=evidence.curves(ending, findings.suspects[0], records)
         if findings.culprit and isinstance(ending, Searched)
         else [],
@@ -110,7 +111,10 @@ def conclude(
         unfinished=answers.unfinished or findings._story.unfinished,
     )
     findings = replace(findings, runs=runs, explanation=answers.explanation, _story=story)
-    findings = load(Findings, each_text(asdict(findings), lambda s: scrub(s, here.probe.secrets)))
+    findings = load(
+        Findings,
+        each_text(asdict(findings), lambda s: scrub(notes.as_user_sees(s), here.probe.secrets)),
+    )
     story = findings._story
     if count := sum(t.count(HIDDEN) for t in (story.probe_text, story.evidence, story.command)):
         story.notes.append(f"The report hides {plural(count, 'thing')} that may be secret.")
@@ -128,7 +132,9 @@ def _answer(
             return _no_culprit(outcome, ending.reason, advice.about_ends(ending, options, python))
         case Blocked():
             outcome = "range" if ending.reason is Reason.REWRITE else "inconclusive"
-            found = _no_culprit(outcome, ending.reason, advice.about_route(ending), ending.suspects)
+            found = _no_culprit(
+                outcome, ending.reason, advice.about_route(ending, options), ending.suspects
+            )
         case Searched():
             found = _searched(ending, options, catalog, records)
         case _:
@@ -154,18 +160,21 @@ def _searched(
         case Unfinished(left):
             return _no_culprit("paused", Reason.BUDGET, advice.when_paused(left, noun), left)
         case Range(ids, reason):
-            said = advice.about_search(result, noun, searched.symptom, records)
+            said = advice.about_search(result, noun, searched, options, records)
             findings = _no_culprit("range", reason, said, ids)
         case NoChange():
-            said = advice.about_search(result, noun, searched.symptom, records)
+            said = advice.about_search(result, noun, searched, options, records)
             why = Reason.TOO_NOISY if searched.symptom.timed else Reason.SAME_RATE
             findings = _no_culprit("no-difference", why, said)
         case Found(id):
             target, which = catalog.target(id), "bad" if searched.route.broke else "fixed"
             number = re.search(r"\(#(\d+)\)$|^Merge pull request #(\d+)", target.subject)
             certainty, assumes = culprits.certainty(searched, result, noun, records)
+            headline = f"The first {which} {noun} is {target.name}."
+            if searched.ends.good_run.failed and not searched.ends.bad_run.failed:
+                headline = f"{advice.good_fails(searched.ends)} That changed at {target.name}."
             story = Story(
-                headline=f"The first {which} {noun} is {target.name}.",
+                headline=headline,
                 advice=culprits.after_release(searched, id, options, records)
                 if noun == "release"
                 else "",

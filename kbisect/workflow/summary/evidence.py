@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 
+from kbisect.agent.statements import last_of
 from kbisect.builds.interpreter import project_of
 from kbisect.model.observation import Observation
 from kbisect.model.options import Options
 from kbisect.model.result import Curve, Run, RunNote
+from kbisect.runner.probe import Probe
 from kbisect.session.machine import Machine
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import at_face_value
 from kbisect.symptoms.kinds.nan import NonFinite
+from kbisect.symptoms.places import place_of
 from kbisect.symptoms.quantity import Quantity
 from kbisect.workflow.endings import Ending, Searched
 
@@ -61,6 +64,27 @@ def curves(searched: Searched, culprit: str, records: Sequence[Record]) -> list[
                 found.append(Curve(label, verdict.value, run.curves[name], name in run.nonfinite))
                 break
     return found
+
+
+def own_line(ending: Ending, probe: Probe) -> str:
+    """The statement of the user's that fails, or that prints the difference."""
+    if not (ending.symptom and ending.ends):
+        return ""
+    run, place = ending.ends.bad_run, ending.symptom.place
+    tested = run.tests.get(ending.symptom.test)
+    errors = [tested.error] if tested else [run.error, *run.caught, *run.ignored]
+    for error in errors:
+        frames = [frame for frame in (error.frames if error else ()) if frame.mine]
+        if frames and (
+            tested or place.meets(place_of(error)) or (run.failed and not place.statements)
+        ):
+            return f"{frames[-1].file}, line {frames[-1].line}: {frames[-1].text}".rstrip(": ")
+    for statement in sorted(place.statements.intersection(run.printed_at or ()))[:1]:
+        file, line = last_of(statement)
+        texts = (text for path, text in probe.sources.items() if path.name == file)
+        source = "".join(next(texts, "").splitlines()[line - 1 : line]).strip()
+        return f"{file}, line {line}: {failures.shorten(source)}".rstrip(": ")
+    return ""
 
 
 def shown_by(run: Observation) -> str:

@@ -1,65 +1,61 @@
-"""Which release has the culprit, and what to install to avoid it."""
+"""Puts the claims about releases into words: one sentence with a run, and one without."""
 
 import shlex
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
-
-from packaging.version import Version
 
 from kbisect.builds.interpreter import users_python
-from kbisect.history.releasing import releases_with
-from kbisect.history.repository import Repository
+from kbisect.history.refs import as_version
 from kbisect.model.options import Options
-from kbisect.search.steps import Found
-from kbisect.workflow.endings import Searched
+from kbisect.model.privacy import scrub
+from kbisect.workflow.claims import Came, Contains, Pin, Undone, WayOut
 
 
-def what_to_install(
-    searches: Sequence[Searched], clean: str, options: Options, repository: Repository | None
-) -> tuple[str, str]:
-    """A sentence, and the command that follows it. `clean` is a release that `explain` has run."""
-    found = {each.result.id: each for each in searches if isinstance(each.result, Found)}
-    if not found:
-        return "", ""
-    broke, it = searches[0].route.broke, "It" if len(found) == 1 else "The first of them"
-    if repository is None:
-        edges = sorted(
-            (each.graph.parents[id][0] if broke else id for id, each in found.items()), key=Version
-        )
-        return "To avoid it:", _install(edges[0 if broke else -1], options)
-
-    releases = [version for version in repository.releases if not version.is_prerelease]
-    firsts = [
-        min(chain(*releases_with(repository, repository.target(id))), default=None) for id in found
-    ]
-    known = sorted(filter(None, firsts))
-    if broke:
-        text = (
-            f"{it} came with {options.project} {known[0]}." if known else "No release has it yet."
-        )
-        pins = [version for version in releases if not known or version < known[0]][-1:]
+def what_to_install(way: WayOut, broke: bool, options: Options) -> tuple[str, str]:
+    """Some sentences, and the command that follows them."""
+    said = [_about_release(way.release, broke, options.project)] if way.release else []
+    if way.pin is None:
+        if way.tried:
+            said.append(f"None of the releases that were tried works: {', '.join(way.tried)}.")
+        return " ".join(said), ""
+    version = way.pin.versions[0][1]
+    if not way.pin.passed:
+        said.append(f"{version} should avoid it, but is untested, since no run could be spared:")
+    elif way.pin.beside:
+        said.append(f"Your script worked with {version}, though only with other packages too:")
     else:
-        pins = known[-1:] if len(known) == len(firsts) else []
-        text = (
-            f"The fix came with {options.project} {pins[0]}."
-            if pins
-            else "No release has the fix yet."
-        )
-    if clean and len(found) == 1:
-        newer = bool(broke and known and Version(clean) > known[0])
-        return f"{text} {clean} is {'newer and ' * newer}clean:", _install(clean, options)
-    if not pins:
-        return text * bool(releases), ""
-    untested = "This should avoid it, but is untested" + " until `kbisect explain` has run it" * (
-        len(found) == 1
-    )
-    return f"{text} {untested}:", _install(str(pins[0]), options)
+        said.append(f"Your script worked with {version} in your environment:")
+    return " ".join(said), command_for(way.pin, options)
 
 
-def _install(version: str, options: Options) -> str:
-    name = options.project + "-nightly" * (".dev" in version)
-    return f"{pip_of(options)} install '{name}=={version}'"
+def _about_release(claim: Came | Undone | Contains, broke: bool, project: str) -> str:
+    it = "it" if broke else "the fix"
+    match claim:
+        case Came(release, is_first=True):
+            return f"{it.capitalize()} came with {project} {release}."
+        case Came(release):
+            return f"{project} {release} has {it}."
+        case Undone(release) if broke:
+            return (
+                f"No release was seen to have it: {release}, the first with this commit, is clean."
+            )
+        case Undone(release):
+            return f"{project} {release} is the first with this commit, yet still shows the bug."
+        case Contains(None):
+            return f"No release has {it} yet."
+        case _:
+            return f"{project} {claim.release} is the first release with this commit."
+
+
+def command_for(pin: Pin, options: Options) -> str:
+    def requirement(name: str, version: str) -> str:
+        is_nightly = name == options.project and ".dev" in version
+        return f"'{name}{'-nightly' if is_nightly else ''}=={version}'"
+
+    install = [requirement(name, v) for name, v in pin.versions if v and as_version(v)]
+    install += [f"'{each}'" if "'" not in each else shlex.quote(each) for each in pin.beside]
+    remove = [name for name, version in pin.versions if not version]
+    verbs = (("install", install), ("uninstall -y", remove))
+    return scrub(" && ".join(f"{pip_of(options)} {v} {' '.join(w)}" for v, w in verbs if w))
 
 
 def pip_of(options: Options) -> str:

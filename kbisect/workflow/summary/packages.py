@@ -8,12 +8,13 @@ from packaging.version import Version
 from kbisect.builds.listings import UNKNOWN
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
-from kbisect.model.privacy import scrub
-from kbisect.model.result import Culprit, Findings, Package, Reason
+from kbisect.model.result import Culprit, Difference, Findings, Package, Reason
 from kbisect.session.mixes import Mixes
 from kbisect.store.results import COMMIT
-from kbisect.workflow.phases.sifting import Sifted, Versions
-from kbisect.workflow.summary.next_step import pip_of
+from kbisect.symptoms.failures import happened
+from kbisect.workflow.phases.mending import Mended
+from kbisect.workflow.phases.sifting import Sifted
+from kbisect.workflow.summary.next_step import command_for
 
 _MOST_LISTED = 20
 
@@ -29,13 +30,20 @@ def notes(mixes: Mixes) -> list[str]:
     unknown = {name for end in ends for name, version in end.versions.items() if version == UNKNOWN}
     fixed = [*sorted(mixer.unvaried), *sorted(unknown), *(line for e in ends for line in e.unnamed)]
     more = f" and {len(fixed) - _MOST_LISTED} more" * (len(fixed) > _MOST_LISTED)
-    return [
+    said = [
         f"{name} lists only some packages, so the others are taken from your environment."
         for name in sorted(mixer.partial)
-    ] + [
-        "These could not be varied, since the index has no such wheel, and stay as you have them: "
-        f"{', '.join(fixed[:_MOST_LISTED])}{more}."
-    ] * bool(fixed)
+    ]
+    if unlisted := sorted(mixer.unlisted) if not said else []:
+        said.append(
+            f"{', '.join(unlisted)}: needed but not listed, so taken from your environment."
+        )
+    if fixed:
+        said.append(
+            "These could not be varied, since the index has no such wheel, and stay as you have "
+            f"them: {', '.join(fixed[:_MOST_LISTED])}{more}."
+        )
+    return said
 
 
 def _change(package: Package) -> str:
@@ -67,65 +75,75 @@ def blaming_python(findings: Findings, good: str, bad: str) -> Findings:
     return blaming(findings, [Package("python", good, bad)], headline, advice)
 
 
-def with_packages(
-    findings: Findings, sifted: Sifted, pin: Versions, mixes: Mixes, options: Options
-) -> Findings:
+def with_packages(findings: Findings, mended: Mended, mixes: Mixes, options: Options) -> Findings:
+    """The top-level keys describe the first cause."""
+    answers = [_blaming_one(findings, cause, mixes) for cause in mended.causes]
+    first, said = answers[0], " ".join(each._story.headline for each in answers)
+    if answers[1:]:
+        said = f"There are {len(answers)} causes. {said}"
+    step, command = _to_pin(mended, options)
+    carried = (note for cause in mended.causes for note in _carried(cause, mixes))
+    story = replace(
+        first._story,
+        headline=f"{differ_in(mixes)} {said}",
+        next_step=step,
+        install=command,
+        notes=[*carried, *first._story.notes],
+        unfinished=mended.paused,
+    )
+    symptoms = [
+        Difference(
+            cause.searched.symptom.description, a.outcome, a.direction, a.culprit, a.suspects
+        )
+        for cause, a in zip(mended.causes, answers, strict=True)
+    ]
+    packages = list(dict.fromkeys(package for each in answers for package in each.packages))
+    return replace(first, packages=packages, symptoms=symptoms, _story=story)
+
+
+def _blaming_one(findings: Findings, sifted: Sifted, mixes: Mixes) -> Findings:
     packages = [Package(name, *mixes.versions(name)) for group in sifted.at_fault for name in group]
     how_many = "One is at fault" if len(packages) == 1 else f"{len(packages)} are at fault together"
-    headline = f"{differ_in(mixes)} {how_many}: {', '.join(map(_change, packages))}."
-    findings = blaming(findings, packages, headline)
+    headline = f"{how_many}: {', '.join(map(_change, packages))}."
     name, releases = packages[0].name, sifted.releases
-    if len(releases) == 2:
-        good, bad = (as_version(each) or Version("0") for each in releases)
-        version, which = (releases[1], "bad") if good <= bad else (releases[0], "fixed")
-        findings = replace(
-            findings,
-            outcome="found",
-            reason=None,
-            direction="broke" if which == "bad" else "fixed",
-            culprit=Culprit(version, f"{name} {version}"),
-            suspects=[version],
-        )
-        headline += f" The first {which} release is {name} {version}."
-    elif releases:
-        findings = replace(findings, reason=Reason.SKIPPED.value, suspects=list(releases[1:]))
+    if len(releases) > 2:
         headline += f" It changed at one of {', '.join(releases[1:])}; skipped runs hide which."
-    step, command = _to_pin(pin, options)
-    needs = mixes.prerequisites()
-    carried = sorted(
-        {n for each in packages for n in needs[each.name]} - {p.name for p in packages}
+        findings = blaming(findings, packages, headline)
+        return replace(findings, reason=Reason.SKIPPED.value, suspects=list(releases[1:]))
+    if not releases:
+        return blaming(findings, packages, headline)
+    good, bad = (as_version(each) or Version("0") for each in releases)
+    version, which = (releases[1], "bad") if good <= bad else (releases[0], "fixed")
+    return replace(
+        blaming(findings, packages, f"{headline} The first {which} release is {name} {version}."),
+        outcome="found",
+        reason=None,
+        direction="broke" if which == "bad" else "fixed",
+        culprit=Culprit(version, f"{name} {version}"),
+        suspects=[version],
     )
-    also = [f"It cannot move without {', '.join(carried)}, which alone did no harm."] * bool(
-        carried
+
+
+def _carried(sifted: Sifted, mixes: Mixes) -> list[str]:
+    needs, names = mixes.prerequisites(), [name for group in sifted.at_fault for name in group]
+    carried = ", ".join(sorted({n for name in names for n in needs.get(name, ())} - {*names}))
+    return (
+        [f"{names[0]} cannot move without {carried}, which alone did no harm."] if carried else []
     )
-    story = findings._story
-    story = replace(
-        story, headline=headline, next_step=step, install=command, notes=[*also, *story.notes]
-    )
-    return _first_symptom(replace(findings, _story=story))
 
 
-def _first_symptom(findings: Findings) -> Findings:
-    fields = {
-        key: getattr(findings, key) for key in ("outcome", "direction", "culprit", "suspects")
-    }
-    return replace(findings, symptoms=[replace(each, **fields) for each in findings.symptoms[:1]])
-
-
-def _to_pin(pin: Versions, options: Options) -> tuple[str, str]:
-    if not pin:
-        return (
-            "Going back on that alone does not mend the bad environment, so there is a second "
-            "cause. Pin it, then search again."
-        ), ""
-    install = [f"'{name}=={v}'" for name, v in sorted(pin.items()) if v and as_version(v)]
-    remove = [name for name, version in sorted(pin.items()) if not version]
-    commands = [
-        f"{pip_of(options)} {verb} {' '.join(words)}"
-        for verb, words in (("install", install), ("uninstall -y", remove))
-        if words
-    ]
-    return "Until it is fixed, this makes the bad environment pass:", scrub(" && ".join(commands))
+def _to_pin(mended: Mended, options: Options) -> tuple[str, str]:
+    if mended.pin:
+        return "Your script worked in the bad environment with this:", command_for(
+            mended.pin, options
+        )
+    if mended.paused:
+        return "The time budget ended before a pin was found. Run the same command to go on.", ""
+    if not (seen := mended.unmended):
+        return "There is no release to go back to that has not been yanked.", ""
+    if seen.verdict.value == "bad":
+        return "Going back on that alone does not mend the bad environment.", ""
+    return f"No pin was seen to work. The last one that was tried: {happened(seen.run)}", ""
 
 
 def with_commit(outer: Findings, inner: Findings) -> Findings:
@@ -142,11 +160,18 @@ def with_commit(outer: Findings, inner: Findings) -> Findings:
     story = replace(
         theirs,
         search_id=ours.search_id,
-        headline=f"{ours.headline.rpartition(' The first ')[0]} {theirs.headline}",
+        headline=f"{ours.headline} In Keras: {theirs.headline}"
+        if outer.symptoms[1:]
+        else f"{ours.headline.rpartition(' The first ')[0]} {theirs.headline}",
         notes=list(dict.fromkeys([*ours.notes, *theirs.notes])),
         next_step=ours.next_step,
         install=ours.install,
         command=ours.command,
         runs=notes,
     )
-    return replace(inner, runs=runs, packages=outer.packages, _story=story)
+    others = [
+        s for s in outer.symptoms if not (s.culprit and s.culprit.subject.startswith("keras "))
+    ]
+    return replace(
+        inner, runs=runs, symptoms=[*inner.symptoms, *others], packages=outer.packages, _story=story
+    )

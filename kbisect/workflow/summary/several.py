@@ -38,16 +38,18 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
         warning=" ".join(
             _earlier(a, e, catalog.noun) for a, e in pairs if isinstance(e, Searched) and e.earlier
         ),
-        overview=list(map(_row, own)) if sum(map(len, own)) > 1 else [],
+        overview=_overview(own) if sum(map(len, own)) > 1 else [],
         unfinished=any(answer.outcome == "paused" for answer in answers),
     )
+    if story.unfinished and first.outcome != "paused":
+        story = replace(story, advice="The time budget ended first. Run the same command to go on.")
     culprits = sum(bool(group[0][0].culprit) for group in own)
     ends = endings[0].ends
     if ends and ends.good_run.tests and ends.bad_run.tests:
         story = _with_tests(
             story, Tally.of(ends.good_run, ends.bad_run), own, culprits, catalog.noun
         )
-    elif culprits > 1:
+    elif culprits > 1 and first.outcome != "paused":
         headline = f"{sum(map(len, own))} things changed, at {plural(culprits, catalog.noun)}."
         story = replace(story, headline=headline)
     return replace(first, symptoms=differences, _story=story)
@@ -66,12 +68,20 @@ def _name(id: str) -> str:
     return id[:12] if re.fullmatch("[0-9a-f]{40,}", id) else id
 
 
+def _overview(groups: Sequence[Sequence[tuple[Findings, Ending]]]) -> list[str]:
+    done = [group for group in groups if group[0][0].outcome != "paused"]
+    waiting = [pair for group in groups if group not in done for pair in group]
+    return [*map(_row, done), *([_row(waiting)] if waiting else [])]
+
+
 def _row(group: Sequence[tuple[Findings, Ending]]) -> str:
     answer = group[0][0]
     names = [
         (e.symptom and e.symptom.test.partition("::")[2]) or shorten(a._story.symptom, 70)
         for a, e in group
     ]
+    if answer.outcome == "paused":
+        return f"Still open:  {_listed(names)}"
     if not answer.culprit:
         return f"{answer._story.headline}  {_listed(names)}"
     return f"{_name(answer.culprit.id)}  {shorten(answer.culprit.subject, 50):50}  {_listed(names)}"
@@ -130,5 +140,5 @@ def _with_tests(
         rest = f"{more} more broke, and {'has' if more == 1 else 'have'} no {noun} yet. {rest}"
     headline = f"{plural(blamed, 'test')} broke, by {plural(culprits, noun)}. {rest}"
     return replace(
-        story, headline=headline, overview=list(map(_row, groups)), notes=[*story.notes, *notes]
+        story, headline=headline, overview=_overview(groups), notes=[*story.notes, *notes]
     )
