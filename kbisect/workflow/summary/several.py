@@ -38,7 +38,7 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
         warning=" ".join(
             _earlier(a, e, catalog.noun) for a, e in pairs if isinstance(e, Searched) and e.earlier
         ),
-        overview=_overview(own) if sum(map(len, own)) > 1 else [],
+        overview=_overview(own) if len(own) > 1 else [],
         unfinished=any(answer.outcome == "paused" for answer in answers),
     )
     if story.unfinished and first.outcome != "paused":
