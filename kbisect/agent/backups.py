@@ -124,7 +124,7 @@ class Claims:
                         written.append(copy)
         _flush(written)
         self._list(path=paths)
-        _flush([self._file] * any(map(os.path.lexists, paths)))
+        _flush([self._file] if any(map(os.path.lexists, paths)) else [])
 
     def _restore(self, own: list[str]) -> Restored:
         done: Restored = {"paths": [], "kept": [], "shared": self.listed("shared")}

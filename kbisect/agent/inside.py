@@ -38,7 +38,7 @@ def start() -> None:
     channel.connect(job["events"])
     sys.path += job["side"]
     importer = Importer(job["module"], job["site"], job["bytecode"])
-    sys.meta_path[:0] = [*[Census()] * job["mixed"], importer]
+    sys.meta_path[:0] = [*([Census()] if job["mixed"] else []), importer]
 
     stacks = os.open(job["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     faulthandler.enable(stacks)

@@ -97,7 +97,9 @@ def _candidates(places: list[str]) -> Iterator[str]:
         writable[os.fsdecode(path)] = fields[5].startswith(b"rw") and b" - autofs " not in line
     above = {str(parent) for mount in writable for parent in Path(mount).parents}
     for mount in writable:
-        pending = [mount] * (writable[mount] and mount != _SERVICES and not inside(mount, _SYSTEM))
+        pending = (
+            [mount] if writable[mount] and mount != _SERVICES and not inside(mount, _SYSTEM) else []
+        )
         for folder in pending:
             if folder not in above:
                 yield from filter(os.path.isdir, [folder])
@@ -123,7 +125,7 @@ def _trial(scratch: str, places: list[str]) -> dict[str, list[str]]:
             _overlay(folder, f"{own}/layer{number}", f"{own}/overlay{number}", option)
             found["private"].append(folder)
         except OSError:
-            found["refused"] += [folder] * os.access(folder, os.W_OK)
+            found["refused"] += [folder] if os.access(folder, os.W_OK) else []
     return found
 
 

@@ -52,7 +52,7 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
     path = [_shims(job, env), os.path.dirname(job["python"]), env["PATH"], f"{installed}/bin"]
     env.update(
         KBISECT_JOB=os.path.join(scratch, "job.json"),
-        PYTHONPATH=os.pathsep.join([BOOT, *[job["site"]] * (not job["mixed"]), *theirs]),
+        PYTHONPATH=os.pathsep.join([BOOT, *([job["site"]] if not job["mixed"] else []), *theirs]),
         PATH=os.pathsep.join(path),
         PWD=work + job["cwd"],
         PYTEST_PLUGINS=",".join(filter(None, [env.get("PYTEST_PLUGINS"), _PLUGIN])),

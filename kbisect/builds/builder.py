@@ -56,7 +56,9 @@ class Builder:
         return self._release(target.id) if target.kind == "release" else self._commit(target)
 
     def intact(self, build: Build) -> bool:
-        return all(map(self.cache.intact, (*[build.site] * (not build.python), *build.side)))
+        return all(
+            map(self.cache.intact, (*([build.site] if not build.python else []), *build.side))
+        )
 
     def outdated_by(self, run: Observation, target: Target, build: Build) -> bool:
         """Whether the run imported a package of which this mix should have had another version."""

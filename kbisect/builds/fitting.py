@@ -24,9 +24,9 @@ def requirements(backend: str, python: Interpreter) -> list[str]:
     if version is None or other_accelerator(python):
         return []
     if backend == "jax":
-        return [FITTING[backend]] * (version >= Version("0.5"))
+        return [FITTING[backend]] if version >= Version("0.5") else []
     name = "tensorflow-cpu" if "tensorflow-cpu" in python.packages else backend
-    return [FITTING[backend].replace(backend, name)] * (version < Version("2.16"))
+    return [FITTING[backend].replace(backend, name)] if version < Version("2.16") else []
 
 
 def with_cuda(line: str) -> str:

@@ -56,7 +56,7 @@ class Index:
         self.yanked: set[tuple[str, Version]] = set()  # of the projects that have been listed
 
     def _versions(self, project: str, any_python: bool = False) -> list[Version]:
-        flags = ["--ignore-requires-python"] * any_python
+        flags = ["--ignore-requires-python"] if any_python else []
         output = self._pip(f"list {project}", "index", "versions", "--pre", *flags, project)
         listed = re.findall(r"Available versions: (.*)", output)[0].split(", ")
         offered = set(filter(None, map(as_version, listed)))

@@ -55,7 +55,7 @@ def write_folder(
         "enable_tpu": machine == "tpu",
         **({"machine_shape": "NvidiaTeslaT4"} if machine == "gpu" else {}),
         "enable_internet": not no_internet,
-        "dataset_sources": [data_set] * no_internet,
+        "dataset_sources": [data_set] if no_internet else [],
         "kernel_sources": [],
     }
     write(folder / "kernel-metadata.json", json.dumps(metadata, indent=2) + "\n")

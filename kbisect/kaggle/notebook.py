@@ -93,7 +93,9 @@ def compose(options: Options, name: str, files: dict[str, str], probe: Probe, of
         for field in fields(options)
         if field.name != "cwd" and getattr(options, field.name) != field.default
     ]
-    arguments += ['    repo=data + "/history.bundle",\n'] * (offline and not options.releases)
+    arguments += (
+        ['    repo=data + "/history.bundle",\n'] if offline and not options.releases else []
+    )
     fence = "`" * (max(map(len, re.findall("`+", probe.text)), default=2) + 3)
     unpack = _UNPACK.format(
         offline=_OFFLINE.format(marker=MARKER) * offline,

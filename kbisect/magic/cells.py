@@ -59,7 +59,9 @@ class Past:
             self._note(Cell(result.execution_count or 0, result.info.raw_cell, id), result.success)
 
     def _note(self, cell: Cell, worked: bool) -> None:
-        self._cells = [each for each in self._cells if not each.is_form_of(cell)] + [cell] * worked
+        self._cells = [each for each in self._cells if not each.is_form_of(cell)] + (
+            [cell] if worked else []
+        )
 
     def _python(self, source: str) -> str:
         return str(self._shell.transform_cell(_WRAPPER.sub(r"\2", source)))

@@ -1,6 +1,7 @@
 """Durations, sizes and counts as people type and read them."""
 
 import re
+from collections.abc import Sequence
 
 from kbisect.model.errors import BadInput
 
@@ -40,3 +41,8 @@ def size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    shown = separator.join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

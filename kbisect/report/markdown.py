@@ -88,7 +88,7 @@ def _prose(text: str) -> str:
 
 def _verbatim(text: str) -> str:
     text = _short_backticks(" ".join(text.split()))
-    ticks, gap = "`" * (_longest_backticks(text) + 1), " " * ("`" in text)
+    ticks, gap = "`" * (_longest_backticks(text) + 1), " " if "`" in text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}" if text else ""
 
 

@@ -59,7 +59,7 @@ def answer(findings: Findings) -> Iterator[Block]:
     if story.overview:
         yield Code("\n".join(story.overview))
     if culprit and story.diff:
-        yield Prose(f"{culprit.id[:12]}:" * bool(story.overview), culprit.subject)
+        yield Prose(f"{culprit.id[:12]}:" if story.overview else "", culprit.subject)
     if story.warning:
         yield Prose(story.warning)
     if culprit:
@@ -72,7 +72,7 @@ def answer(findings: Findings) -> Iterator[Block]:
     yield from _histories(findings)
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)
-        yield Code("\n".join(story.suspects + [f"and {more:,} more"] * (more > 0)))
+        yield Code("\n".join(story.suspects + ([f"and {more:,} more"] if more > 0 else [])))
     if story.certainty:
         yield Prose(story.certainty)
     if story.more_runs:
@@ -154,11 +154,11 @@ def details(findings: Findings) -> Iterator[Block]:
     ]
     if rows:
         header = ["Version", "Phase", "Verdict", "Time", "What happened"]
-        yield Table([header, *rows], folded="Every run" * (len(rows) > 14))
+        yield Table([header, *rows], folded="Every run" if len(rows) > 14 else "")
     if story.diff:
-        yield Heading("Diff" + f" of {''.join(findings.suspects)[:12]}" * bool(story.others))
+        yield Heading("Diff" + (f" of {''.join(findings.suspects)[:12]}" if story.others else ""))
         yield Prose("Changes to code that the script ran come first, then the rest of the package.")
-        yield Code(story.diff, "diff", folded="The whole commit" * bool(story.sections))
+        yield Code(story.diff, "diff", folded="The whole commit" if story.sections else "")
     yield from other_culprits(findings)
     yield Heading("To repeat it")
     if story.probe_text:

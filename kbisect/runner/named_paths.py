@@ -66,7 +66,7 @@ def _meant(name: str, must_exist: bool) -> Iterator[str]:
             found = [start]
         else:
             found = list(islice(glob.iglob(glob.escape(start) + ("*" if pattern else ".*")), 1000))
-            found += [start] * (not must_exist and (not pattern or start.endswith("/")))
+            found += [start] if not must_exist and (not pattern or start.endswith("/")) else []
         for path in map(os.path.normpath, found):
             parent, last = os.path.split(path)
             link = os.path.join(os.path.realpath(parent), last)

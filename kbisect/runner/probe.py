@@ -146,7 +146,7 @@ def _tests(typed: str, test: str, path: Path, options: Options, alone: bool) -> 
     }
     for file, text in list(texts.items()):
         texts = sources.local_modules(text, [file.parent, folder]) | texts
-    roots = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}"] * alone
+    roots = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}"] if alone else []
     launcher = b"import sys, pytest\nsys.exit(pytest.main(sys.argv[1:]))\n"
     return Probe(
         name=options.probe or typed,
@@ -208,7 +208,7 @@ def load_file(
         early_settings=sources.early_settings(sources.parse(code)),
         notices=notices,
         cell_names=cell_names,
-        needs=("ipython",) * is_notebook,
+        needs=("ipython",) if is_notebook else (),
     )
 
 
@@ -269,7 +269,7 @@ def _command(command: str, options: Options) -> Probe:
         folders=[folder],
         shell=True,
         imports=_imported(text for path, text in texts.items() if path.suffix == ".py"),
-        needs=("pytest",) * bool(re.search(r"\bpy\.?test\b", command)),
+        needs=("pytest",) if re.search(r"\bpy\.?test\b", command) else (),
         files={p.resolve(): p.read_bytes() for p in texts if p.resolve().is_relative_to(folder)},
         sources=texts,
     )

@@ -141,7 +141,7 @@ class Protection:
                 self._risks[key] = self._at_risk(private, key[1])
             saved, watched = self._risks[key]
             return {
-                "private": ["/"] * (not self._view_at_fault) if remote else private,
+                "private": (["/"] if not self._view_at_fault else []) if remote else private,
                 "work": "",
                 "gifts": str(self.gifts),
                 "given": list(self._given),

@@ -72,7 +72,10 @@ class Mixes:
         if not from_bad and changed == self.at_bad(self.suspects()):
             return self.bad
         changed = {**self.pinned, **changed} if from_bad else changed
-        changes = (*[ALL] * from_bad, *(f"{n}=={v or ''}" for n, v in sorted(changed.items())))
+        changes = (
+            *([ALL] if from_bad else []),
+            *(f"{n}=={v or ''}" for n, v in sorted(changed.items())),
+        )
         target = Target(digest(changes), "environment", label, changes=changes)
         return self._named.setdefault(target.id, target)
 

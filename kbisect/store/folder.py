@@ -43,9 +43,9 @@ def location(options: Options, prefix: str = "") -> Path:
     name = _stem(options.probe) if options.probe else "command"
     variant: tuple[object, ...] = (options.command, options.args, options.backend, options.devices)
     variant += (options.with_, options.override) if options.override else (options.with_,)
-    parts = [prefix, name, options.good, options.bad, "releases" * options.releases]
+    parts = [prefix, name, options.good, options.bad, "releases" if options.releases else ""]
     parts += [Path(each).name for each in (options.good_env, options.bad_env) if each]
-    parts += [options.project] * (options.project != "keras")
+    parts += [options.project] if options.project != "keras" else []
 
     def named(hashed: str) -> Path:
         given = filter(None, [*parts, hashed[:6] * any(variant)])
@@ -189,7 +189,7 @@ def _changes(journal: Journal, setting: Setting, inputs: Inputs) -> list[str]:
 
 def _listed(names: list[str]) -> str:
     shown = ["the backends' variables" if name == SETTINGS else name for name in names[:4]]
-    return " and ".join(shown + ["more"] * (len(names) > 4))
+    return " and ".join(shown + (["more"] if len(names) > 4 else []))
 
 
 def _resume_from(source: Journal, own: Journal, emit: Emit) -> Journal:

@@ -130,7 +130,8 @@ class Inputs:
                     e
                     for e in os.scandir(path)
                     if self._name(
-                        os.path.normpath(self._path(name.rstrip("*") + e.name)) + "/" * e.is_dir()
+                        os.path.normpath(self._path(name.rstrip("*") + e.name))
+                        + ("/" if e.is_dir() else "")
                     )
                 ]
                 entries = sorted(

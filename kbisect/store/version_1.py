@@ -31,7 +31,7 @@ def upgraded(stored: Fingerprint, setting: Setting) -> Fingerprint:
     """The stored fingerprint in today's form, in each part that fits this setting."""
 
     def code(each: Code) -> str:
-        return hashed(each.text, *[each.args] * (each.args is not None), each.sources)
+        return hashed(each.text, *([each.args] if each.args is not None else []), each.sources)
 
     today, devices = setting.fingerprint(), setting.devices
     spelled = devices and f"Devices(kind='{devices.kind}', count={devices.count})"

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from kbisect.model.observation import Limits, Observation, Verdict
 from kbisect.symptoms import failures, startup
 from kbisect.symptoms.places import Place, place_of
+
+if TYPE_CHECKING:
+    from kbisect.symptoms.quantity import Number, Quantity
 
 
 def at_face_value(run: Observation) -> Verdict:
@@ -32,6 +35,24 @@ class Symptom:
     seed: int | None = None  # the only one under which runs compare
     dice: str = ""  # what they must have drawn from that seed
     effort: ClassVar[float] = 0  # what judging one run costs a person, in seconds
+    is_absence: ClassVar[bool] = False  # the bad end lacks something, such as the error of a check
+    may_be_guessed: ClassVar[bool] = True  # from the first steps of training
+    reads_one_value: ClassVar[bool] = False  # and nothing else that its statement prints
+    follows_dice: ClassVar[bool] = False  # lines and numbers often do, and errors seldom
+
+    @property
+    def number(self) -> "Number | None":
+        """Itself, if it is the value of a quantity."""
+        return None
+
+    @property
+    def curve(self) -> str | None:
+        """The logged value whose course shows it."""
+        return None
+
+    def between_mixes(self) -> "Symptom":
+        """As it is judged where any package may have another version."""
+        return self
 
     @property
     def unsteady(self) -> bool:
@@ -109,7 +130,16 @@ class BadIf:
 
     usage: ClassVar[str] = ""  # as typed after --bad-if
     needs_timeout: ClassVar[bool] = False
+    by_person: ClassVar[bool] = False  # who gives each verdict
+    any_failure: ClassVar[bool] = False  # whatever goes wrong counts
+    any_output: ClassVar[bool] = False  # whatever is printed differently counts
+    is_relative: ClassVar[bool] = False  # it shows only beside a version that lacks it
     argument: str = ""
+
+    @property
+    def quantity(self) -> "Quantity | None":
+        """Itself, if it is a number that each run yields."""
+        return None
 
     @property
     def timed(self) -> bool:
@@ -135,6 +165,7 @@ class Lacks(Symptom):
     """The bad end lacks what the good end shows, such as the error of a check."""
 
     missing: Symptom
+    is_absence, may_be_guessed = True, False
 
     @classmethod
     def of(cls, missing: Symptom, description: str) -> "Lacks":

@@ -3,51 +3,28 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
-from enum import IntEnum
 from itertools import groupby, islice, pairwise, zip_longest
 
 from kbisect.agent.transcript import BAR
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Lacks, Symptom
+from kbisect.symptoms.candidates import Candidate, Rank
 from kbisect.symptoms.kinds.error import Survived
 from kbisect.symptoms.kinds.memory import IfMemory
 from kbisect.symptoms.kinds.slower import IfSlower
 from kbisect.symptoms.kinds.value import IfValue
 from kbisect.symptoms.kinds.warning import Warns, new_warnings
 from kbisect.symptoms.lines import Line, place_of_lines, side_by_side
-from kbisect.symptoms.places import Place, place_of
+from kbisect.symptoms.places import place_of
 from kbisect.symptoms.printed import PrintedNumber, Relabelled, Replaced, Spot, Swapped, quoted
-from kbisect.symptoms.quantity import NOTABLE_COST, Quantity
+from kbisect.symptoms.quantity import NOTABLE_COST
 
 _ROUNDING = 1e-4  # of a value
 _MOST_OF_A_KIND = 20
 MOST_DIFFERENCES = 5
-
-
-class Rank(IntEnum):
-    """Which differences are searched first."""
-
-    OWN = 0
-    LOGGED = 1
-    PROGRESS_BAR = 2
-    REWORDED = 3  # an error that both ends catch
-    COST = 4
-    ONE_SEED = 5  # it repeats under one seed, and is lost in the spread over seeds
-    LIKE_NOISE = 6
-    ROUNDING = 7
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A difference between one run of each end. Further runs tell whether it is chance."""
-
-    rank: Rank
-    what: Symptom | Quantity
-    topic: object  # of several noisy numbers on one topic, one is enough
-    place: Place = field(default=Place())
 
 
 def candidates(

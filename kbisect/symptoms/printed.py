@@ -34,6 +34,7 @@ class OfLines(Symptom):
     """A symptom in what the script printed, or in what its libraries did."""
 
     own: bool
+    follows_dice = True
 
     def can_judge(self, run: Observation) -> bool:
         return run.lines is not None and run.as_long_as(self.limits)
@@ -76,6 +77,7 @@ class Relabelled(OfLines):
     position: int
     good: str
     bad: str
+    reads_one_value = True
 
     def _label(self, run: Observation) -> str | None:
         line = self.spot.line(run)
@@ -151,6 +153,10 @@ class PrintedNumber(Quantity):
         as_printed = replace(self, spot=replace(self.spot, example=example))
         number = Quantity.symptom(as_printed, good, bad, limits)
         return number if number.unsteady else replace(number, place=place_of_lines(lines[:1]))
+
+    def change(self, old: Observation, new: Observation) -> str:
+        was = self.spot.line(old) or self.spot.example
+        return f"it prints {quoted(self.spot.example)} in place of {quoted(was)}"
 
     def show(self, value: float) -> str:
         return f"{value:.8g}"

@@ -40,6 +40,14 @@ class Quantity(BadIf, ABC):
     def show(self, value: float) -> str: ...
 
     @property
+    def quantity(self) -> "Quantity":
+        return self
+
+    def change(self, old: Observation, new: Observation) -> str:
+        """From one run of each of two versions."""
+        return f"{self.show(self.read(new) or 0)}, not {self.read(old) or 0:.8g}"
+
+    @property
     def is_whole(self) -> bool:
         """Whether it counts something, and so has no rounding."""
         return False
@@ -148,6 +156,11 @@ class Number(Symptom):
     quantity: Quantity
     goods: tuple[float, ...]
     bads: tuple[float, ...]
+    reads_one_value = True
+
+    @property
+    def number(self) -> "Number":
+        return self
 
     @property
     def unsteady(self) -> bool:

@@ -10,7 +10,7 @@ from kbisect.model.target import Target
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Certainty, Settled
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.comparing import Rank
+from kbisect.symptoms.candidates import Rank
 
 
 @dataclass(frozen=True)

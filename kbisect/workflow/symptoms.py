@@ -6,11 +6,11 @@ from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
+from kbisect.model.units import listing
 from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
-from kbisect.symptoms.base import Lacks
-from kbisect.symptoms.comparing import Rank
+from kbisect.symptoms.candidates import Rank
 from kbisect.workflow.endings import (
     Alike,
     Differ,
@@ -72,10 +72,9 @@ def announce(compared: Differ, emit: Emit) -> None:
     for symptom in compared.symptoms[:_MOST_SHOWN]:
         emit(Notice(f"Symptom: {symptom.description}"))
     if compared.unsearched:
-        listed = "; ".join(compared.unsearched[:3])
-        more = f"; and {len(compared.unsearched) - 3} more" * (len(compared.unsearched) > 3)
-        emit(Note(f"These differ too, and were not searched: {listed}{more}."))
-    if isinstance(compared.symptom, Lacks) and ends.good_run.failed:
+        rest = listing(compared.unsearched, 3, separator="; ")
+        emit(Note(f"These differ too, and were not searched: {rest}."))
+    if compared.symptom.is_absence and ends.good_run.failed:
         emit(Note(
             "If you swapped the two versions, the commit is the same, but it does the opposite of "
             "what this report says."

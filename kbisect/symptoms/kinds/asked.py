@@ -8,6 +8,8 @@ from kbisect.symptoms.base import BadIf, Symptom
 class IfAsked(BadIf):
     """Leaves each verdict to a person."""
 
+    by_person = True
+
     def derive(self, good: Observation, bad: Observation, limits: Limits) -> Symptom | None:
         return Asked(description="whatever you judged to be bad", limits=limits)
 
@@ -15,7 +17,7 @@ class IfAsked(BadIf):
 class Asked(Symptom):
     """Whatever the person called bad."""
 
-    effort = 600
+    effort, may_be_guessed = 600, False
 
     def judge(self, run: Observation) -> Verdict | None:
         if run.build_error:

@@ -19,6 +19,8 @@ class IfAnything(BadIf):
     Broken tests come before these, and differences in the output after them.
     """
 
+    any_failure = any_output = is_relative = True
+
     def watching(self, limits: Limits, ignoring: Collection[str] = ()) -> Limits:
         stall = None if limits.timeout else STALL_SECONDS
         return replace(IfNan().watching(limits, ignoring), stall=stall, unless_tests=True)

@@ -7,3 +7,4 @@ class IfDiffers(BadIf):
     """Asks for whatever the ends print differently, and chance does not explain."""
 
     usage = "differs"
+    any_output = is_relative = True

@@ -39,6 +39,9 @@ class Failure(Symptom):
     def in_any_words(self) -> Symptom:
         return replace(self, any_words=True)
 
+    def between_mixes(self) -> Symptom:
+        return replace(self, in_imports=False)
+
     def shown(self, run: Observation) -> str | None:
         if self.like:
             counts = failures.same_failure(run, self.like)

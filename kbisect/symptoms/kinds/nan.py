@@ -49,6 +49,10 @@ class NonFinite(Symptom):
     always: frozenset[str] = frozenset()  # not finite at the good end either
     reported: bool = True  # whether good runs print or log these names too
 
+    @property
+    def curve(self) -> str:
+        return min(self.names)
+
     def can_judge(self, run: Observation) -> bool:
         return run.has_values
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
-from kbisect.symptoms.comparing import Rank, candidates
+from kbisect.symptoms.candidates import Rank
+from kbisect.symptoms.comparing import candidates
 from kbisect.symptoms.kinds.differs import IfDiffers
 
 

@@ -16,6 +16,7 @@ class IfWarning(BadIf):
     """Asks for a warning that matches a pattern, or else for one that is new at the bad end."""
 
     usage = "warning[:REGEX]"
+    is_relative = True
 
     def watching(self, limits: Limits, ignoring: Collection[str] = ()) -> Limits:
         return replace(limits, warning=self.argument or None)

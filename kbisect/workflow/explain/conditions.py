@@ -54,7 +54,7 @@ def _result(case: Case, condition: Condition, seen: Seen, control: Seen | None) 
         fewer = (
             0 < len(seen.run.devices) < len(case.ends.bad_run.devices) and not condition.one_device
         )
-        return "no symptom" + f", but it used only {', '.join(seen.run.devices)}" * fewer
+        return "no symptom" + (f", but it used only {', '.join(seen.run.devices)}" if fewer else "")
     if control.verdict.value != "good":
         other = "parent" if case.broke else "fixed commit"
         return f"not applicable: the {other} fails too ({control.verdict.detail})"

@@ -56,11 +56,10 @@ def mend_bad_end(case: Case, smallest: list[Piece], saved: bool) -> tuple[str, S
         target = _patched(bad, changes, f"{doing.lower()} {plural(len(pieces), 'part')}")
         (seen,) = case.test([target])
         if seen.verdict.value == "good":
-            text = (
-                f"Yes. {doing} {what} makes {bad.name} pass."
-                + f" The patch is saved as {PATCH}." * saved
+            text = f"Yes. {doing} {what} makes {bad.name} pass." + (
+                f" The patch is saved as {PATCH}." if saved else ""
             )
-            partly = " The smallest change alone does not." * (pieces is not smallest)
+            partly = " The smallest change alone does not." if pieces is not smallest else ""
             return target.patch, Section(title, text + partly)
     if seen.run.build_error:
         text = f"Unknown. {doing} the commit on {bad.name} conflicts with other changes"

@@ -72,7 +72,7 @@ def answer_all(
     for number, (id, (searched, result)) in enumerate(found.items()):
         case = Case.of(searched, result, catalog.repository, pool)
         answers = explain(case, options, here, pin, saves_patch=not number)
-        prefix = f"{id[:12]}: " * (len(found) > 1)
+        prefix = f"{id[:12]}: " if len(found) > 1 else ""
         whole.sections += [replace(each, title=prefix + each.title) for each in answers.sections]
         if not number:
             whole = replace(answers, sections=whole.sections)

@@ -12,12 +12,8 @@ from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import bounds, startup, table
 from kbisect.symptoms.base import BadIf, Lacks, Symptom
 from kbisect.symptoms.chance import Hints, Signs
-from kbisect.symptoms.kinds.asked import IfAsked
-from kbisect.symptoms.kinds.automatic import IfAnything
-from kbisect.symptoms.kinds.differs import IfDiffers
 from kbisect.symptoms.kinds.error import own_failure
 from kbisect.symptoms.kinds.tests import broken_tests
-from kbisect.symptoms.quantity import Quantity
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
 from kbisect.workflow.phases.sampling import find_differences, measure
 
@@ -89,17 +85,16 @@ def _in_doubt(compared: Compared, brief: Brief) -> tuple[Target, int]:
     """The end whose run may have been luck or a shortcut's doing, and how many it should have."""
     ends, wanted = compared.ends, brief.wanted
     if isinstance(compared, Differ):
-        return ends.bad, brief.tries(
-            ends
-        ) if ends.good_run.failed and not ends.bad_run.failed else 1
-    if isinstance(wanted, IfAsked | Quantity) or compared.reason is Reason.SKIPPED:
+        only_good_fails = ends.good_run.failed and not ends.bad_run.failed
+        return ends.bad, brief.tries(ends) if only_good_fails else 1
+    if wanted.by_person or wanted.quantity or compared.reason is Reason.SKIPPED:
         return ends.bad, 1
     if compared.reason is Reason.BOTH_BAD and not ends.bad_run.tests:
         end, run, stake = ends.good, ends.good_run, 0.0
     else:
         end, run, stake = ends.bad, ends.bad_run, brief.stake
     differ_otherwise = compared.reason is Reason.BOTH_GOOD and table.hints(ends.good_run, run)
-    if differ_otherwise and not isinstance(wanted, IfAnything | IfDiffers):
+    if differ_otherwise and not wanted.any_output:
         return end, brief.tries(ends)
     return end, max(brief.tries(ends, stake), 2 if brief.stake and not run.plain else 1)
 
@@ -108,17 +103,17 @@ def _compare_once(
     good: Target, bad: Target, brief: Brief, attempts: _Attempts, tester: Tester
 ) -> Compared:
     wanted, limits = brief.wanted, brief.limits
-    if isinstance(wanted, IfAsked):
+    if wanted.by_person:
         return _asked(attempts.both(good, bad), brief)
-    if isinstance(wanted, Quantity):
-        return measure(attempts.both(good, bad), wanted, limits, tester)
-    if isinstance(wanted, IfDiffers):
+    if wanted.quantity:
+        return measure(attempts.both(good, bad), wanted.quantity, limits, tester)
+    if wanted.any_output and not wanted.any_failure:
         compared = _judged(attempts.both(good, bad), None)
         if isinstance(compared, Alike):
             return find_differences(compared.ends, limits, tester) or compared
         return compared
     compared = _watched(good, bad, brief, attempts)
-    return _anything_else(compared, brief, tester) if isinstance(wanted, IfAnything) else compared
+    return _anything_else(compared, brief, tester) if wanted.any_failure else compared
 
 
 def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared:

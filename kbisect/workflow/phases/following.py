@@ -13,10 +13,9 @@ from kbisect.search.steps import Found
 from kbisect.session.tester import Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Forms, Symptom
-from kbisect.symptoms.comparing import Candidate, Rank, candidates
+from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.comparing import candidates
 from kbisect.symptoms.kinds.error import own_failure
-from kbisect.symptoms.printed import Relabelled
-from kbisect.symptoms.quantity import Number, Quantity
 from kbisect.workflow.endings import Change, Searched
 from kbisect.workflow.phases.sampling import find_differences
 
@@ -68,14 +67,13 @@ def _form_at(
         return form
     if is_otherwise and symptom.fails_at_place(run):
         return own_failure(run, symptom.limits)
-    if not is_otherwise and isinstance(symptom, Number | Relabelled):  # it has read its own part
+    if not is_otherwise and symptom.reads_one_value:
         return None
 
     def is_there(each: Candidate) -> bool:
         """A fraction that has moved is no form of an error or of other words."""
-        is_plain = each.what.is_whole if isinstance(each.what, Quantity) else True
         is_notable = each.rank < Rank.COST or (is_otherwise and each.rank is Rank.LIKE_NOISE)
-        return each.place.meets(symptom.place) and is_plain and is_notable
+        return each.place.meets(symptom.place) and is_notable and not each.is_fraction
 
     if not any(map(is_there, candidates(ends.good_run, run, symptom.limits))):
         return None

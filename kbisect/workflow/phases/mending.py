@@ -7,7 +7,7 @@ from kbisect.model.events import Emit, Notice
 from kbisect.session.mixes import Mixes
 from kbisect.session.tester import Pool
 from kbisect.symptoms import startup
-from kbisect.symptoms.comparing import Rank
+from kbisect.symptoms.candidates import Rank
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.workflow.claims import Pin
 from kbisect.workflow.endings import Differ, Unfinished
@@ -66,7 +66,7 @@ def _next_cause(seen: Seen, passed: bool, brief: Brief, mixes: Mixes, pool: Pool
     run = seen.run
     if run.untestable or startup.missing_module(run) or not mixes.suspects():
         return None
-    if passed and not isinstance(brief.wanted, IfAnything):
+    if passed and not brief.wanted.any_failure:
         return None
     wanted = IfAnything() if run.failed and seen.verdict.value != "bad" else brief.wanted
     compared = compare_ends(mixes.good, mixes.bad, replace(brief, wanted=wanted, stake=0), pool)

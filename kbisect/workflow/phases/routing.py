@@ -13,11 +13,7 @@ from kbisect.model.target import Target
 from kbisect.session.catalog import FIRST_KERAS_3, LAST_KERAS_2, Catalog, Pin
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import startup
-from kbisect.symptoms.base import Lacks
-from kbisect.symptoms.comparing import Rank
-from kbisect.symptoms.kinds.automatic import IfAnything
-from kbisect.symptoms.kinds.differs import IfDiffers
-from kbisect.symptoms.kinds.warning import IfWarning
+from kbisect.symptoms.candidates import Rank
 from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Route
 from kbisect.workflow.evidence import try_each
 from kbisect.workflow.phases.ends import Brief, compare_ends
@@ -46,10 +42,7 @@ def walk_back(
         ends, symptom = compared.ends, compared.symptom
         measured = isinstance(compared, Alike) and compared.measured
         # A number, a line or a new warning shows only beside a release that lacks it.
-        relative = measured or (
-            compared.reason is Reason.BOTH_GOOD
-            and isinstance(brief.wanted, IfWarning | IfDiffers | IfAnything)
-        )
+        relative = measured or (compared.reason is Reason.BOTH_GOOD and brief.wanted.is_relative)
         if startup.could_not_start(ends.good_run) or startup.missing_file(ends.good_run):
             return (
                 _best(lesser) or compared
@@ -69,14 +62,14 @@ def walk_back(
 
 def _works_there(differ: Differ, brief: Brief) -> bool:
     """Nobody has called this release good, so only a plain difference ends the walk."""
-    is_plain = differ.rank is Rank.OWN and not all(isinstance(s, Lacks) for s in differ.symptoms)
-    return is_plain or not isinstance(brief.wanted, IfAnything | IfDiffers)
+    is_plain = differ.rank is Rank.OWN and not all(s.is_absence for s in differ.symptoms)
+    return is_plain or not brief.wanted.any_output
 
 
 def _best(lesser: Sequence[Differ]) -> Differ | None:
     """What is left if no release differs plainly. One that fails in other words does not work."""
     working = (each for each in lesser if each.rank is not Rank.REWORDED)
-    return min(working, key=lambda each: (isinstance(each.symptom, Lacks), each.rank), default=None)
+    return min(working, key=lambda each: (each.symptom.is_absence, each.rank), default=None)
 
 
 def choose_route(

@@ -9,15 +9,14 @@ from kbisect.model.result import Reason
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.comparing import MOST_DIFFERENCES, Candidate, Rank, candidates
+from kbisect.symptoms.candidates import Candidate, Rank, Samples
+from kbisect.symptoms.comparing import MOST_DIFFERENCES, candidates
 from kbisect.symptoms.lines import lines_of
-from kbisect.symptoms.printed import OfLines
 from kbisect.symptoms.quantity import Quantity, readings
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
 
 # Where the seed changes the output, two runs may agree by luck.
 _REPEATS_WITH_CHANCE = 4
-Samples = tuple[list[Observation], list[Observation]]  # of the good end, and of the bad end
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def find_differences(
     found = list(filter(only, candidates(good, bad, limits)))
     if good.dice and (good.seed, good.dice) == (bad.seed, bad.dice):
         plain = (each for each in found if each.rank <= Rank.LOGGED and not each.what.timed)
-        found += [replace(each, rank=Rank.ONE_SEED) for each in plain if _may_be_luck(each)]
+        found += [replace(each, rank=Rank.ONE_SEED) for each in plain if each.follows_dice]
 
     for rank, timed in sorted({(each.rank, each.what.timed) for each in found}):
         group = [each for each in found if (each.rank, each.what.timed) == (rank, timed)]
@@ -120,12 +119,16 @@ def find_differences(
 def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Candidate, Symptom]]:
     for repeats in count(2):
         samples = sampler.take(repeats)
-        holding = [(each, _holds(each, samples)) for each in group]
+        holding = [(each, each.holds(samples)) for each in group]
         group = [each for each, holds in holding if holds is not False]
         certain = [each for each, holds in holding if holds]
         if not group:
             return []
-        lucky = any(map(_may_be_luck, certain)) and not sampler.timed and any(map(_varies, samples))
+        lucky = (
+            any(each.follows_dice for each in certain)
+            and not sampler.timed
+            and any(map(_varies, samples))
+        )
         doubtful = lucky or group[0].rank is Rank.LIKE_NOISE
         if certain and repeats >= (_REPEATS_WITH_CHANCE if doubtful else 2):
             break
@@ -138,12 +141,11 @@ def _proven(
     """Those that hold, with one of each topic before the second of any."""
     by_topic: dict[object, list[tuple[Candidate, Symptom]]] = {}
     for each in group:
-        if _holds(each, samples):
-            what, same = each.what, by_topic.setdefault(each.topic, [])
-            symptom = what.symptom(*samples, limits) if isinstance(what, Quantity) else what
+        if each.holds(samples):
+            symptom, same = each.symptom(samples, limits), by_topic.setdefault(each.topic, [])
             # Numbers that come from training move together, whichever commit moved them.
-            trained = isinstance(what, Quantity) and samples[1][0].dice and not what.is_whole
-            if not same or (isinstance(what, Quantity) and not (symptom.unsteady or trained)):
+            is_trained = each.is_fraction and samples[1][0].dice
+            if not same or (symptom.number and not (symptom.unsteady or is_trained)):
                 same.append((each, symptom))
     ordered = ((turn, pair) for same in by_topic.values() for turn, pair in enumerate(same))
     return [pair for _, pair in sorted(ordered, key=lambda each: each[0])]
@@ -152,16 +154,10 @@ def _proven(
 def _under_one_seed(candidate: Candidate, symptom: Symptom, sampler: _Sampler) -> Symptom:
     good = sampler.take(2)[0]
     said = f"{symptom.description}, under one seed"
-    if isinstance(what := candidate.what, Quantity):
-        stored = (r.run for r in sampler.tester.records() if r.target == sampler.ends.good)
-        values = readings(what, [run for run in stored if run.as_long_as(sampler.limits)])
-        said += f"; other seeds give {what.spread(values)} at the good version"
+    stored = (r.run for r in sampler.tester.records() if r.target == sampler.ends.good)
+    if spread := candidate.spread([run for run in stored if run.as_long_as(sampler.limits)]):
+        said += f"; other seeds give {spread} at the good version"
     return replace(symptom, description=said, seed=good[0].seed, dice=good[0].dice)
-
-
-def _may_be_luck(candidate: Candidate) -> bool:
-    """Lines and numbers often depend on the dice. Errors and warnings seldom do."""
-    return isinstance(candidate.what, Quantity | OfLines)
 
 
 def _varies(runs: Sequence[Observation]) -> bool:
@@ -172,13 +168,3 @@ def _varies(runs: Sequence[Observation]) -> bool:
         return str((lines, [run.values[name] for name in run.logged_values]))
 
     return len({run.dice for run in runs}) > 1 and len(set(map(shown, runs))) > 1
-
-
-def _holds(candidate: Candidate, samples: Samples) -> bool | None:
-    """None if more runs are needed to tell."""
-    what, (good, bad) = candidate.what, samples
-    if isinstance(what, Quantity):
-        values = readings(what, good), readings(what, bad)
-        return len(values[0] + values[1]) == len(good + bad) and what.apart(*values)
-    verdicts = [verdict and verdict.value for verdict in map(what.judge, good + bad)]
-    return verdicts == ["good"] * len(good) + ["bad"] * len(bad)

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 from kbisect.agent.following import Fork
 from kbisect.search.steps import Question
-from kbisect.symptoms.base import Lacks
-from kbisect.symptoms.kinds.asked import Asked
 from kbisect.workflow.endings import Differ
 from kbisect.workflow.phases.ends import Brief
 
@@ -33,7 +31,7 @@ def opening_of(differ: Differ, brief: Brief) -> Opening:
     good, bad, symptom = differ.ends.good_run, differ.ends.bad_run, differ.symptom
     if brief.hints.flaky or differ.more or good.tests or symptom.timed:
         return NO_OPENING
-    if isinstance(symptom, Asked | Lacks) or good.seed != bad.seed or good.steps < _LONG_TRAINING:
+    if not symptom.may_be_guessed or good.seed != bad.seed or good.steps < _LONG_TRAINING:
         return NO_OPENING
     forks = sorted(
         (index, name, one, other)

@@ -13,7 +13,6 @@ from kbisect.search.steps import Found, Question, Range
 from kbisect.session.mixes import Group, Mixes
 from kbisect.session.tester import Pool, Request
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.kinds.error import Failure
 from kbisect.workflow.endings import Differ, Route, Searched, Unfinished
 from kbisect.workflow.evidence import Seen, try_each, try_like
 from kbisect.workflow.phases.ends import Brief
@@ -38,8 +37,7 @@ class Sifted:
 def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> Sifted:
     """Bisects a row of mixes, each with one more change. The change at which it turns bad is kept,
     and the row before it is searched again, until those that are kept are bad by themselves."""
-    if isinstance(differ.symptom, Failure):
-        differ = replace(differ, symptom=replace(differ.symptom, in_imports=False))
+    differ = replace(differ, symptom=differ.symptom.between_mixes())
     needs, rest = mixes.prerequisites(), mixes.groups()
     kept: list[Group] = []
     last, hidden = mixes.bad, False
@@ -86,7 +84,7 @@ def _fewest(kept: list[Group], symptom: Symptom, mixes: Mixes, pool: Pool) -> li
 
 
 def _label(names: Sequence[str]) -> str:
-    return "new " + "".join(names[:1]) + f" +{len(names) - 1}" * (len(names) > 1)
+    return "new " + "".join(names[:1]) + (f" +{len(names) - 1}" if len(names) > 1 else "")
 
 
 def _searched(differ: Differ, ids: Sequence[str], mixes: Mixes) -> Searched:

@@ -42,4 +42,4 @@ def weigh(route: Route, trace: Trace, catalog: Catalog) -> tuple[Graph, dict[str
 
 
 def _change(commits: int) -> str:
-    return f"{commits:,} change" + "s" * (commits == 1)
+    return f"{commits:,} change" + ("s" if commits == 1 else "")

@@ -13,8 +13,6 @@ from kbisect.model.units import plural
 from kbisect.search.steps import NoChange, Range
 from kbisect.store.journal import Record
 from kbisect.symptoms import failures, table
-from kbisect.symptoms.kinds.automatic import IfAnything
-from kbisect.symptoms.kinds.differs import IfDiffers
 from kbisect.workflow.endings import Alike, Blocked, Ends, Searched, Unusable
 from kbisect.workflow.summary import causes
 
@@ -47,8 +45,11 @@ def about_route(blocked: Blocked, options: Options) -> Advice:
             return f"The Keras 3 rewrite {verb} it, between 2.15.0 and 3.0.0.", (
                 "Most commits between the two cannot be imported as keras, so no single one can "
                 "be named. Report it as a difference between Keras 2 and Keras 3."
-                + " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1."
-                * route.broke
+                + (
+                    " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1."
+                    if route.broke
+                    else ""
+                )
             )
         case Reason.SKIPPED:
             return "A release next to the Keras 3 rewrite gives no verdict.", (
@@ -184,27 +185,32 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
 
 
 def _both_pass(ends: Ends, listing: str, options: Options) -> Advice:
-    compared_all = isinstance(table.parse(options.bad_if), IfAnything | IfDiffers)
+    compared_all = table.parse(options.bad_if).any_output
     if not compared_all and (found := table.hints(ends.good_run, ends.bad_run)):
         listed = "\n".join(f"  {what}\n    {option}" for what, option in found)
         return "The probe passes at both versions, but they differ in other ways.", (
             f"{listing}At {ends.bad.name}:\n{listed}\n"
             "Add the option for the one that you mean. Finished runs are reused."
         )
-    one_device = len(ends.bad_run.devices) < 2 and not options.devices
-    return "The probe passes at both versions, so there is nothing to bisect.", listing + (
-        "Their output differs by no more than chance. " * (compared_all and not ends.bad_run.tests)
-        + "Make the script print or check what goes wrong."
-        + " If it shows only sometimes, add --flaky." * (not options.flaky)
-        + " If it needs two GPUs, add --devices cpu:2." * one_device
+    said = ["Make the script print or check what goes wrong."]
+    if compared_all and not ends.bad_run.tests:
+        said.insert(0, "Their output differs by no more than chance.")
+    if not options.flaky:
+        said.append("If it shows only sometimes, add --flaky.")
+    if len(ends.bad_run.devices) < 2 and not options.devices:
+        said.append("If it needs two GPUs, add --devices cpu:2.")
+    return "The probe passes at both versions, so there is nothing to bisect.", listing + " ".join(
+        said
     )
 
 
 def _other_packages(options: Options) -> str:
+    if options.good_env:
+        return ""
     return (
         "\nIf other packages were upgraded too, give --good-env in place of --good and --bad: a "
         "`pip freeze` or the folder of an environment in which the script works."
-    ) * (not options.good_env)
+    )
 
 
 def _one_line(run: Observation) -> str:

@@ -22,7 +22,6 @@ from kbisect.session.machine import Machine
 from kbisect.store.folder import CELL_PREFIX
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import table
-from kbisect.symptoms.quantity import Number, Quantity
 from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import (
     Alike,
@@ -73,12 +72,8 @@ def conclude(
         notes(Note(_DISCARDED))
     if isinstance(ending, Searched) and (limit := culprits.step_limit(ending, options, records)):
         notes(Note(limit))
-    wanted = (
-        ending.symptom.quantity
-        if isinstance(ending.symptom, Number)
-        else table.parse(options.bad_if)
-    )
-    quantity = wanted if isinstance(wanted, Quantity) else None
+    number = ending.symptom.number if ending.symptom else None
+    quantity = number.quantity if number else table.parse(options.bad_if).quantity
     runs, run_notes = evidence.runs_of(journal, ending, quantity)
     bad_run = ending.ends.bad_run if ending.ends else Observation()
     listed = findings.suspects[:_LISTED_SUSPECTS] if graph and not findings.culprit else ()

@@ -9,7 +9,6 @@ from kbisect.model.units import plural
 from kbisect.search.steps import Found
 from kbisect.store.journal import Record
 from kbisect.symptoms.bounds import STEP_MULTIPLE
-from kbisect.symptoms.quantity import Number
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.evidence import trial_of
 
@@ -51,7 +50,7 @@ def certainty(
     before = [trial.verdict for trial in judged if graph[trial.id] in parents]
     checked = f"Checked {plural(len(own), 'time')} at this {noun} and "
     checked += f"{plural(len(before), 'time')} just before it"
-    if isinstance(searched.symptom, Number) and searched.symptom.unsteady:
+    if searched.symptom.number and searched.symptom.unsteady:
         return f"The number varies from run to run. {checked}.", False
     if sure.flaky or len(set(own)) > 1 or len(set(before)) > 1:
         percent = math.floor(sure.confidence * 1000) / 10
@@ -78,8 +77,8 @@ def step_limit(searched: Searched, options: Options, records: Sequence[Record]) 
 
 def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[Record]) -> str:
     """A warning, if a number moves much less at the culprit than between the ends."""
-    symptom, graph = searched.symptom, searched.graph
-    if not isinstance(symptom, Number):
+    symptom, graph = searched.symptom.number, searched.graph
+    if symptom is None:
         return ""
 
     def level(commit: str) -> float:
@@ -90,7 +89,9 @@ def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[R
 
     before, after = level(graph.parents[culprit][0]), level(culprit)
     share, show = abs(symptom.position(after) - symptom.position(before)), symptom.quantity.show
+    if not share < _WHOLE_GAP:
+        return ""
     return (
         f"This {noun} explains only {share:.0%} of the gap between the two versions "
         f"({show(before)} before it, {show(after)} with it). Others explain the rest."
-    ) * (share < _WHOLE_GAP)
+    )

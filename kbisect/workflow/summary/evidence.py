@@ -13,7 +13,6 @@ from kbisect.session.machine import Machine
 from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import at_face_value
-from kbisect.symptoms.kinds.nan import NonFinite
 from kbisect.symptoms.places import place_of
 from kbisect.symptoms.quantity import Quantity
 from kbisect.workflow.endings import Ending, Searched
@@ -42,7 +41,7 @@ def runs_of(
         notes.append(
             RunNote(
                 name=f"{target.name} {record.condition}".strip(),
-                happened=verdict.detail + " (discarded)" * discarded,
+                happened=verdict.detail + (" (discarded)" if discarded else ""),
                 log=record.log,
                 position=position,
                 value=value if value is not None and math.isfinite(value) else None,
@@ -54,9 +53,9 @@ def runs_of(
 def curves(searched: Searched, culprit: str, records: Sequence[Record]) -> list[Curve]:
     """The quantity that turns NaN, at the culprit and at its parent."""
     symptom, graph, found = searched.symptom, searched.graph, []
-    for commit in (graph.parents[culprit][0], culprit) if isinstance(symptom, NonFinite) else ():
-        assert isinstance(symptom, NonFinite)
-        name = min(symptom.names)
+    if (name := symptom.curve) is None:
+        return []
+    for commit in (graph.parents[culprit][0], culprit):
         own = (r for r in records if r.target.id in graph and graph[r.target.id] == graph[commit])
         for run in (record.run for record in own if record.phase != "explain"):
             if name in run.curves and (verdict := symptom.judge(run)):
@@ -103,7 +102,7 @@ def environment(
     python, projects = here.python, map(project_of, sorted(here.probe.imports))
     imported = {name: python.version_of(name) or "" for name in projects if name != options.project}
     project = options.project.replace("-", "_")
-    simulated = " (simulated)" * bool(options.devices and "cpu" in options.devices)
+    simulated = " (simulated)" if options.devices and "cpu" in options.devices else ""
     hardware = dict.fromkeys(record.run.hardware for record in records)
     environment = {
         "Python": f"{python.version} on {python.platform}",

@@ -9,6 +9,7 @@ from kbisect.builds.listings import UNKNOWN
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.model.result import Culprit, Difference, Findings, Package, Reason
+from kbisect.model.units import listing
 from kbisect.session.mixes import Mixes
 from kbisect.store.results import COMMIT
 from kbisect.symptoms.failures import happened
@@ -29,7 +30,6 @@ def notes(mixes: Mixes) -> list[str]:
     ends = (mixer.good, mixer.bad)
     unknown = {name for end in ends for name, version in end.versions.items() if version == UNKNOWN}
     fixed = [*sorted(mixer.unvaried), *sorted(unknown), *(line for e in ends for line in e.unnamed)]
-    more = f" and {len(fixed) - _MOST_LISTED} more" * (len(fixed) > _MOST_LISTED)
     said = [
         f"{name} lists only some packages, so the others are taken from your environment."
         for name in sorted(mixer.partial)
@@ -41,7 +41,7 @@ def notes(mixes: Mixes) -> list[str]:
     if fixed:
         said.append(
             "These could not be varied, since the index has no such wheel, and stay as you have "
-            f"them: {', '.join(fixed[:_MOST_LISTED])}{more}."
+            f"them: {listing(fixed, _MOST_LISTED)}."
         )
     return said
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from kbisect.history import hunks
 from kbisect.model.result import Blame, Change, Difference, Findings, Story
-from kbisect.model.units import plural
+from kbisect.model.units import listing, plural
 from kbisect.session.catalog import Targets
 from kbisect.symptoms.failures import shorten
 from kbisect.symptoms.kinds.tests import Tally
@@ -88,8 +88,7 @@ def _row(group: Sequence[tuple[Findings, Ending]]) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
+    return listing(names, _MOST_LISTED)
 
 
 def _blame(group: Sequence[tuple[Findings, Ending]], catalog: Targets) -> Blame:
@@ -123,7 +122,7 @@ def _with_tests(
     def verb(tests: list[str], one: str, many: str) -> str:
         return f"{len(tests)} {one if len(tests) == 1 else many}"
 
-    rest = f"{verb(tally.failing, 'fails', 'fail')} at both versions, and " * bool(tally.failing)
+    rest = f"{verb(tally.failing, 'fails', 'fail')} at both versions, and " if tally.failing else ""
     rest += f"{verb(tally.passing, 'passes', 'pass')}."
     lists = {
         "Failing at both versions": tally.failing,

@@ -8,12 +8,9 @@ from kbisect.model.observation import Observation, Verdict
 from kbisect.model.target import Target
 from kbisect.model.units import duration
 from kbisect.symptoms import failures
-from kbisect.symptoms.base import BadIf, Symptom, at_face_value
-from kbisect.symptoms.comparing import Rank, candidates
-from kbisect.symptoms.kinds.automatic import IfAnything
-from kbisect.symptoms.kinds.differs import IfDiffers
-from kbisect.symptoms.printed import PrintedNumber, quoted
-from kbisect.symptoms.quantity import Quantity
+from kbisect.symptoms.base import BadIf, at_face_value
+from kbisect.symptoms.candidates import Rank
+from kbisect.symptoms.comparing import candidates
 
 Row = list[str]  # the version, the verdict, the time, what happened
 
@@ -21,7 +18,7 @@ Row = list[str]  # the version, the verdict, the time, what happened
 def first_unlike(runs: Sequence[Observation], wanted: BadIf) -> int | None:
     """The index of the first passing run whose output differs from that of the one before."""
     passing = [n for n, run in enumerate(runs) if at_face_value(run).value == "good"]
-    pairs = pairwise(passing) if isinstance(wanted, IfAnything | IfDiffers) else ()
+    pairs = pairwise(passing) if wanted.any_output else ()
     return next((new for old, new in pairs if _differences(runs[old], runs[new])), None)
 
 
@@ -37,7 +34,7 @@ def rows(
         shared = Observation(nonfinite=dict.fromkeys(names, 0), warnings=warnings)
     table = [_row(target, run, shared, wanted) for target, run in runs]
     passing = [(row, run) for row, (_, run) in zip(table, runs, strict=True) if row[1] == "good"]
-    if isinstance(wanted, IfAnything | IfDiffers):
+    if wanted.any_output:
         noise = _differences(*twice) if twice else {}
         for (before, old), (row, new) in pairwise(passing):
             if differences := [t for on, t in _differences(old, new).items() if on not in noise]:
@@ -49,21 +46,15 @@ def _differences(old: Observation, new: Observation) -> dict[object, str]:
     """By topic, from one run of each with the same seed."""
     found: dict[object, str] = {}
     for each in candidates(old, new, new.limits, (Rank.OWN, Rank.LOGGED)):
-        if isinstance(what := each.what, Symptom):
-            text = what.description.replace("the good version", "that version")
-        elif isinstance(what, PrintedNumber) and (was := what.spot.line(old)):
-            text = f"it prints {quoted(what.spot.example)} in place of {quoted(was)}"
-        else:
-            text = f"{what.show(what.read(new) or 0)}, not {what.read(old) or 0:.8g}"
-        found.setdefault(each.topic, text)
+        found.setdefault(each.topic, each.change(old, new))
     return found
 
 
 def _row(target: Target, run: Observation, shared: Observation, wanted: BadIf) -> Row:
     verdict = at_face_value(run)
-    if isinstance(wanted, Quantity):
-        value = wanted.read(run)
-        shown = failures.happened(run) if value is None or run.failed else wanted.show(value)
+    if quantity := wanted.quantity:
+        value = quantity.read(run)
+        shown = failures.happened(run) if value is None or run.failed else quantity.show(value)
         return [target.name, "", duration(run.seconds), shown]
     if verdict.value != "skip":
         if symptom := wanted.derive(replace(shared, values=run.values), run, run.limits):

@@ -1,0 +1,67 @@
+"""A difference between one run of each end. Further runs tell whether it is chance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from kbisect.model.observation import Limits, Observation
+from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.places import Place
+from kbisect.symptoms.quantity import Quantity, readings
+
+Samples = tuple[list[Observation], list[Observation]]  # of the good end, and of the bad end
+
+
+class Rank(IntEnum):
+    """Which differences are searched first."""
+
+    OWN = 0
+    LOGGED = 1
+    PROGRESS_BAR = 2
+    REWORDED = 3  # an error that both ends catch
+    COST = 4
+    ONE_SEED = 5  # it repeats under one seed, and is lost in the spread over seeds
+    LIKE_NOISE = 6
+    ROUNDING = 7
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A symptom as it stands, or a quantity that may become one."""
+
+    rank: Rank
+    what: Symptom | Quantity
+    topic: object  # of several noisy numbers on one topic, one is enough
+    place: Place = field(default=Place())
+
+    @property
+    def follows_dice(self) -> bool:
+        return isinstance(self.what, Quantity) or self.what.follows_dice
+
+    @property
+    def is_fraction(self) -> bool:
+        return isinstance(self.what, Quantity) and not self.what.is_whole
+
+    def holds(self, samples: Samples) -> bool | None:
+        """None if more runs are needed to tell."""
+        what, (good, bad) = self.what, samples
+        if isinstance(what, Quantity):
+            values = readings(what, good), readings(what, bad)
+            return len(values[0] + values[1]) == len(good + bad) and what.apart(*values)
+        verdicts = [verdict and verdict.value for verdict in map(what.judge, good + bad)]
+        return verdicts == ["good"] * len(good) + ["bad"] * len(bad)
+
+    def symptom(self, samples: Samples, limits: Limits) -> Symptom:
+        return self.what.symptom(*samples, limits) if isinstance(self.what, Quantity) else self.what
+
+    def change(self, old: Observation, new: Observation) -> str:
+        """In words that call neither version good."""
+        if isinstance(self.what, Quantity):
+            return self.what.change(old, new)
+        return self.what.description.replace("the good version", "that version")
+
+    def spread(self, runs: Sequence[Observation]) -> str:
+        """Empty unless it is a number."""
+        return (
+            self.what.spread(readings(self.what, runs)) if isinstance(self.what, Quantity) else ""
+        )
