@@ -2,23 +2,28 @@
 
 import os
 import sys
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kbisect.model.errors import machine_errors
+from kbisect.history.issues import is_issue
+from kbisect.model.errors import BadInput, EnvironmentProblem, machine_errors
+from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.result import Findings
-from kbisect.report import github, html, markdown, terminal
-from kbisect.report.asking import asker
-from kbisect.report.issue_probe import from_issue
+from kbisect.probe.issue import from_issue
+from kbisect.report import html, markdown, terminal
 from kbisect.report.progress import open_display
+from kbisect.report.prompts import asker, confirmed
+from kbisect.report.story import packages, write_up
+from kbisect.session.scheduler import Ask
+from kbisect.store import results
 from kbisect.store.results import REPORT, as_json
-from kbisect.workflow import environments
-from kbisect.workflow import run as versions
+from kbisect.workflow.driver import search
 
 Text = str | os.PathLike[str]
 
@@ -41,15 +46,44 @@ class Result(Findings):
 
 
 def perform(options: Options) -> Result:
-    if github.is_issue(options.probe or ""):
+    if is_issue(options.probe or ""):
         with machine_errors(passing=(click.Abort,)):
-            options = from_issue(options)
+            options = confirmed(*from_issue(options))
     with machine_errors(), open_display(options.verbose or options.ask) as display:
-        ask = asker(display) if options.ask else None
-        search = environments.search if options.good_env else versions.search
-        findings, folder = search(options, display.emit, ask, markdown.report)
+        ask, begun = asker(display) if options.ask else None, time.monotonic()
+        findings, folder, inner = _search(options, display.emit, ask)
+        if inner:
+            if budget := options.budget_seconds:
+                inner = replace(
+                    inner, budget=f"{max(0.001, budget + begun - time.monotonic()):.3f}"
+                )
+            findings = _with_commit(findings, folder, inner, display.emit, ask)
         markdown.add_to_step_summary(findings)
     return Result(**vars(findings), folder=folder)
+
+
+def _search(
+    options: Options, show: Emit, ask: Ask | None, advise: bool = True
+) -> tuple[Findings, Path, Options | None]:
+    """The stored findings, their folder, and the search that goes on from a release to a commit."""
+    with search(options, show, ask, advise) as facts:
+        folder, (findings, diff) = facts.session.folder, write_up(facts)
+        results.save(folder, findings, markdown.report(findings), diff, facts.answers.patch)
+        return findings, folder, facts.environments.commit_search if facts.environments else None
+
+
+def _with_commit(
+    outer: Findings, folder: Path, inner: Options, show: Emit, ask: Ask | None
+) -> Findings:
+    show(Notice(outer._story.headline))
+    try:
+        findings = packages.with_commit(outer, _search(inner, show, ask, advise=False)[0])
+    except (BadInput, EnvironmentProblem) as obstacle:
+        findings = packages.without_commit(outer, obstacle)
+    names = (results.DIFF, results.PATCH)
+    diff, patch = (results.stored_patch(folder / results.COMMIT, name) for name in names)
+    results.save(folder, findings, markdown.report(findings), diff, patch)
+    return findings
 
 
 def run(

@@ -29,9 +29,9 @@ from kbisect.builds import listings
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
-from kbisect.builds.mixing import Mixer
+from kbisect.builds.mixer import Mixer
 from kbisect.demo import practice, practice_history
-from kbisect.history.cloning import open_local
+from kbisect.history.clones import open_local
 from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph

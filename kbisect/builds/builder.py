@@ -10,17 +10,17 @@ from tempfile import TemporaryDirectory
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from kbisect.agent.installing import PROTECTED
-from kbisect.builds import keras2, keras3, wheels
+from kbisect.agent.side_pip import PROTECTED
+from kbisect.builds import wheels
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter
-from kbisect.builds.mixing import Mixer
+from kbisect.builds.mixer import Mixer
 from kbisect.history.repository import Repository
 from kbisect.model.errors import BuildFailed
 from kbisect.model.observation import Observation
-from kbisect.model.options import KERAS_PACKAGES
 from kbisect.model.target import Build, Target, digest
+from kbisect.projects.base import Project, Workshop
 
 _RECIPE = 1  # part of every build's key: raise it when builds would come out differently
 
@@ -29,13 +29,18 @@ class Builder:
     """Builds the targets of one project, and what they need beside them."""
 
     def __init__(
-        self, project: str, repository: Repository | None, index: Index, cache: Cache, scratch: Path
+        self,
+        project: Project,
+        repository: Repository | None,
+        index: Index,
+        cache: Cache,
+        scratch: Path,
     ) -> None:
         self.project, self.repository, self.index = project, repository, index
         self.cache, self._scratch = cache, scratch
         self.mixer: Mixer | None = None  # where two environments are the ends
         self.always: list[str] = []  # requirements of the probe's own
-        self._module = project.replace("-", "_")
+        self._name, self._module = project.name, project.module
         self._environment = digest(index.python.version, sorted(index.python.packages.items()))
 
     def build(self, target: Target, also: Sequence[str] = ()) -> Build:
@@ -43,9 +48,9 @@ class Builder:
         also = [*self.always, *also]
         if self.mixer:
             return replace(self.mixer.build(target), side=self._aside(also))
-        if self.project not in KERAS_PACKAGES:
+        if not self.project.stands_alone:
             site = self._overlay(target.id)
-            return Build(site, wheels.main_module(site, self.project), self._aside(also))
+            return Build(site, wheels.main_module(site, self._name), self._aside(also))
         site = self.site(target)
         declared = wheels.requirements(site, self.index.python.version)
         missing = [str(r) for r in declared if self._lacks(canonicalize_name(r.name))]
@@ -56,9 +61,8 @@ class Builder:
         return self._release(target.id) if target.kind == "release" else self._commit(target)
 
     def intact(self, build: Build) -> bool:
-        return all(
-            map(self.cache.intact, (*([build.site] if not build.python else []), *build.side))
-        )
+        folders = build.side if build.python else (build.site, *build.side)
+        return all(map(self.cache.intact, folders))
 
     def outdated_by(self, run: Observation, target: Target, build: Build) -> bool:
         """Whether the run imported a package of which this mix should have had another version."""
@@ -78,10 +82,8 @@ class Builder:
             with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as scratch:
                 source = Path(scratch, "source")
                 repository.export(target, source)
-                if keras2.is_keras2(source, self._module):
-                    keras2.build(source, site, self._module, self._release_up_to)
-                else:
-                    keras3.build(source, site, self.cache, self._tools)
+                workshop = Workshop(self.cache, self._tools, self._release_up_to)
+                self.project.build(source, site, workshop)
             if not (site / self._module / "__init__.py").exists():
                 raise BuildFailed(f"its wheel has no {self._module} package")
 
@@ -94,7 +96,7 @@ class Builder:
 
     def _release(self, version: str) -> Path:
         def make(site: Path) -> None:
-            name = f"{self.project}-nightly" if Version(version).is_devrelease else self.project
+            name = f"{self._name}-nightly" if Version(version).is_devrelease else self._name
             with TemporaryDirectory(dir=self._scratch) as scratch:
                 try:
                     wheel = self.index.download(f"{name}=={version}", Path(scratch))
@@ -102,11 +104,11 @@ class Builder:
                     raise BuildFailed("it has no wheel", str(error)) from None
                 wheels.unpack(wheel, site)
 
-        return self.cache.entry("builds", digest(_RECIPE, self.project, version), make)
+        return self.cache.entry("builds", digest(_RECIPE, self._name, version), make)
 
     @cached_property
     def _stable(self) -> list[Version]:
-        return [v for v in self.index.versions(self.project, True) if not v.is_prerelease]
+        return [v for v in self.index.versions(self._name, True) if not v.is_prerelease]
 
     def _release_up_to(self, version: str) -> Path:
         older = [published for published in self._stable if published <= Version(version)]
@@ -117,12 +119,12 @@ class Builder:
 
         def make(site: Path) -> None:
             try:
-                plan = self.index.plan([f"{self.project}=={version}"])
+                plan = self.index.plan([f"{self._name}=={version}"])
             except Unavailable as error:
                 raise BuildFailed("pip cannot install it here", str(error)) from None
-            self.index.install_into(site, {self.project: version, **plan})
+            self.index.install_into(site, {self._name: version, **plan})
 
-        return self.cache.entry("builds", digest(self._environment, self.project, version), make)
+        return self.cache.entry("builds", digest(self._environment, self._name, version), make)
 
     def _aside(self, requirements: Sequence[str]) -> tuple[Path, ...]:
         if not requirements:

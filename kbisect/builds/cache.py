@@ -13,7 +13,7 @@ from tempfile import mkdtemp
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from kbisect.agent.trees import remove
+from kbisect.agent.files.trees import remove
 from kbisect.model.errors import Cancelled, EnvironmentProblem
 from kbisect.model.units import size
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from kbisect.agent import tether
-from kbisect.agent.trees import remove
+from kbisect.agent.files.trees import remove
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter

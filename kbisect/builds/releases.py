@@ -10,8 +10,8 @@ from kbisect.builds.index import Index, Unavailable
 from kbisect.history import refs
 from kbisect.history.repository import Span
 from kbisect.model.errors import BadInput
-from kbisect.model.options import KERAS_PACKAGES
 from kbisect.model.target import Target
+from kbisect.projects.base import Project
 
 YANKED = " (yanked)"
 
@@ -23,14 +23,13 @@ def release(version: Version | str) -> Target:
 class Releases:
     """Finds and orders the versions of one project in an index."""
 
-    def __init__(self, project: str, index: Index) -> None:
-        self._project, self._index = project, index
+    def __init__(self, project: Project, index: Index) -> None:
+        self.project, self._project, self._index = project, project.name, index
 
     @cached_property
     def published(self) -> list[Version]:
         try:
-            # A Keras wheel is tried on any Python; a backend's has to fit.
-            return self._index.versions(self._project, self._project in KERAS_PACKAGES)
+            return self._index.versions(self._project, self.project.stands_alone)
         except Unavailable:
             raise BadInput(
                 f"Your package index has no {self._project} for Python "
@@ -45,7 +44,7 @@ class Releases:
     def nightlies(self) -> list[Version]:
         """By date: a version's nightlies go on for weeks after its release."""
         with suppress(Unavailable):
-            if self._project in KERAS_PACKAGES:
+            if self.project.stands_alone:
                 listed = self._index.versions(f"{self._project}-nightly", any_python=True)
                 dated = [version for version in listed if refs.as_moment(str(version))]
                 return sorted(dated, key=lambda version: str(version.dev).ljust(10, "0"))
@@ -56,7 +55,7 @@ class Releases:
 
     def target(self, id: str) -> Target:
         yanked = Version(id) in self.published and self.is_yanked(Version(id))
-        return Target(id, "release", subject=f"release {id}" + YANKED * yanked)
+        return Target(id, "release", subject=f"release {id}" + (YANKED if yanked else ""))
 
     def resolve(self, ref: str) -> Target:
         version, moment = refs.as_version(ref), refs.as_moment(ref)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from kbisect.cli import housekeeping, reporting, searching
+from kbisect.cli import cache_command, report_command, run_commands
 from kbisect.model.errors import Interrupted, KbisectError, machine_errors
 from kbisect.model.privacy import printable
 
@@ -19,12 +19,18 @@ def commands() -> None:
     \b
       kbisect run --good 3.6.0 --bad 3.7.0 my_script.py
     """
-    housekeeping.finish_restores()
+    cache_command.finish_restores()
 
 
 for command in (
-    *(searching.run, searching.check, searching.explain, searching.kaggle, searching.demo),
-    *(reporting.report, housekeeping.cache),
+    *(
+        run_commands.run,
+        run_commands.check,
+        run_commands.explain,
+        run_commands.kaggle,
+        run_commands.demo,
+    ),
+    *(report_command.report, cache_command.cache),
 ):
     commands.add_command(command)
 

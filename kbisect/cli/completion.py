@@ -17,16 +17,13 @@ def symptoms(context: click.Context, option: click.Parameter, typed: str) -> lis
 def versions(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
     """The releases of `--repo`, or of the clone in the cache."""
     from kbisect.builds.cache import Cache
-    from kbisect.history import cloning
+    from kbisect.history import clones
+    from kbisect.projects import project_named
 
-    repo = context.params.get("repo") or cloning.default_url(
-        context.params.get("package") or "keras"
-    )
+    repo = context.params.get("repo") or project_named(context.params.get("package") or "keras").url
     names = ["latest"]
     with suppress(KbisectError):
-        path = (
-            cloning.place_of(repo, Cache().root / "clones") if cloning.is_url(repo) else Path(repo)
-        )
-        releases = cloning.open_local(path.expanduser()).releases
+        path = clones.place_of(repo, Cache().root / "clones") if clones.is_url(repo) else Path(repo)
+        releases = clones.open_local(path.expanduser()).releases
         names += releases.values() if typed.startswith("v") else map(str, releases)
     return [name for name in names if name.startswith(typed)]

@@ -13,6 +13,7 @@ from kbisect.demo import practice
 from kbisect.model.events import Activity, Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import digest
+from kbisect.projects import project_named
 from kbisect.store.folder import PARENT
 
 
@@ -22,7 +23,7 @@ def practice_history(python: Interpreter, emit: Emit, steps: int = practice.STEP
 
         def make(folder: Path) -> None:
             emit(Activity("Generating the practice history from Keras 3.7.0"))
-            builder = Builder("keras", None, Index(python, cache), cache, scratch)
+            builder = Builder(project_named("keras"), None, Index(python, cache), cache, scratch)
             practice.generate(builder.site(release("3.7.0")), folder, steps)
 
         return cache.entry("demo", digest(Path(practice.__file__).read_text("utf-8"), steps), make)

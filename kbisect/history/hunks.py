@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from unidiff import Hunk
 
 from kbisect.history.repository import Repository
-from kbisect.history.shipping import module_path, ships
+from kbisect.history.shipped_files import module_path, ships
 from kbisect.history.suspicion import Trace, functions_at
 
 

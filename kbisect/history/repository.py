@@ -14,7 +14,7 @@ from unidiff import PatchSet
 
 from kbisect.history import refs
 from kbisect.history.git import Git, GitFailed
-from kbisect.history.shipping import REQUIREMENTS, ships
+from kbisect.history.shipped_files import REQUIREMENTS, ships
 from kbisect.model.errors import BadInput, BuildFailed, EnvironmentProblem
 from kbisect.model.target import Target, digest
 

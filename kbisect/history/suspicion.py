@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from kbisect.history.repository import Change, Repository, Span
-from kbisect.history.shipping import module_path
+from kbisect.history.shipped_files import module_path
 from kbisect.model.observation import Observation
 
 _RAN, _ONE_END_ONLY, _IN_TRACEBACK = 1, 4, 8

@@ -8,13 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kbisect.history import cloning, refs
+from kbisect.history import clones, refs
 from kbisect.kaggle import notebook, offline
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import digest
-from kbisect.runner.probe import Probe, load_file, load_probe
+from kbisect.probe.load import load_file, load_probe
+from kbisect.probe.model import Probe
+from kbisect.projects import project_named
 from kbisect.store.folder import location
 from kbisect.store.results import write
 from kbisect.symptoms import table
@@ -28,6 +30,7 @@ def write_folder(
 ) -> str:
     """Returns what to do next."""
     options.check()
+    project_named(options.project).check(options)
     table.parse(options.bad_if)
     _check_ends(options, no_internet)
     probe = load_probe(options)
@@ -89,7 +92,7 @@ def _check_ends(options: Options, no_internet: bool) -> None:
         )
     for ref in filter(None, (options.good, options.bad)):
         refs.tidy(ref)
-    if options.repo and not (no_internet or cloning.is_url(options.repo)):
+    if options.repo and not (no_internet or clones.is_url(options.repo)):
         raise BadInput(
             f"Kaggle cannot see {options.repo}.\n"
             "Give --repo a URL, leave it out, or add --offline to send the history along."

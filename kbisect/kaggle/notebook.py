@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from kbisect.model.errors import BadInput
 from kbisect.model.options import Options
-from kbisect.runner.probe import Probe
+from kbisect.probe.model import Probe
 
 LARGEST = 1_000_000
 _PACKAGE = Path(__file__).parent.parent

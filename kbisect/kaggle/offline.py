@@ -6,8 +6,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from kbisect.agent.installing import PROTECTED
-from kbisect.builds import keras3, wheels
+from kbisect.agent.side_pip import PROTECTED
+from kbisect.builds import wheels
 from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
@@ -19,8 +19,9 @@ from kbisect.model.errors import BadInput, BuildFailed
 from kbisect.model.events import Activity, Emit
 from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.runner import sources
-from kbisect.runner.probe import Probe
+from kbisect.probe import sources
+from kbisect.probe.model import Probe
+from kbisect.projects import keras3_build, project_named
 from kbisect.session.catalog import Published, open_repository
 
 # Kaggle's, and this machine's so that the notebook can be tried here first.
@@ -45,7 +46,7 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
         downloads = scratch / "wheels"
         index = Index(Interpreter.at(sys.executable), cache)
         repository = None if options.releases else open_repository(options, cache, emit)
-        catalog = repository or Published("keras", index)
+        catalog = repository or Published(project_named("keras"), index)
         good, bad = (catalog.resolve(refs.tidy(ref or "")) for ref in (options.good, options.bad))
         emit(Activity("Collecting the history and the wheels"))
         if isinstance(catalog, Repository):
@@ -60,7 +61,7 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
             for target in targets:
                 name = "keras-nightly" if ".dev" in target.id else "keras"
                 index.download(f"{name}=={target.id}", downloads)
-        builder = Builder("keras", repository, index, cache, scratch)
+        builder = Builder(project_named("keras"), repository, index, cache, scratch)
         declared = {requirement for target in targets for requirement in _declared(builder, target)}
         for python in _PYTHONS:
             emit(Activity(f"Downloading wheels for Python {python}"))
@@ -89,12 +90,12 @@ def _packaging_changes(
         for commit, changes in repository.span(base, end.id).changes.items()
         if any(change.path in _PACKAGING for change in changes)
     }
-    tools = {keras3.SETUPTOOLS}
+    tools = {keras3_build.SETUPTOOLS}
     for commit in commits:
         names = [f"{commit}:pip_build.py", f"{commit}:pyproject.toml"]
         blobs = repository.blobs(names)
         tools.update(
-            keras3.tools_for(*(blobs.get(n, b"").decode(errors="replace") for n in names))[1]
+            keras3_build.tools_for(*(blobs.get(n, b"").decode(errors="replace") for n in names))[1]
         )
     return [repository.target(commit) for commit in commits], tools
 

@@ -15,12 +15,12 @@ import click
 
 from kbisect.api import Result, perform
 from kbisect.cli import options as cli_options
-from kbisect.cli.searching import run
+from kbisect.cli.run_commands import run
 from kbisect.magic.cells import Cell, Past
 from kbisect.model.errors import BadInput, Interrupted, machine_errors
 from kbisect.model.privacy import scrub
 from kbisect.model.target import digest
-from kbisect.runner.notebooks import as_notebook
+from kbisect.probe.notebooks import as_notebook
 from kbisect.store import folder, results
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from kbisect.magic.names import ANY, RUN, Names
-from kbisect.runner import sources
+from kbisect.probe import sources
+from kbisect.probe.notebooks import RUNS_ITS_BODY
 
-_WRAPPER = re.compile(r"(?m)\A\s*%%(time|capture)\b.*\n|(?<![^\n])([ \t]*)%time +")
 # What these did is on the disk and in the kernel's environment, which a run inherits.
 _DONE_ALREADY = re.compile(r"get_ipython\(\)|os\.(chdir|mkdir|makedirs|remove|system)\(|shutil\.")
 
@@ -59,12 +59,12 @@ class Past:
             self._note(Cell(result.execution_count or 0, result.info.raw_cell, id), result.success)
 
     def _note(self, cell: Cell, worked: bool) -> None:
-        self._cells = [each for each in self._cells if not each.is_form_of(cell)] + (
-            [cell] if worked else []
-        )
+        self._cells = [each for each in self._cells if not each.is_form_of(cell)]
+        if worked:
+            self._cells.append(cell)
 
     def _python(self, source: str) -> str:
-        return str(self._shell.transform_cell(_WRAPPER.sub(r"\2", source)))
+        return str(self._shell.transform_cell(RUNS_ITS_BODY.sub(r"\2", source)))
 
     def _tree(self, source: str) -> ast.Module:
         return sources.parse(self._python(source))

@@ -13,7 +13,6 @@ from packaging.utils import canonicalize_name
 from kbisect.model.errors import BadInput
 from kbisect.model.units import parse_duration
 
-KERAS_PACKAGES = ("keras", "tf-keras")
 BACKENDS = ("tensorflow", "jax", "torch")
 KNOWN_BACKENDS = "Use --backend tensorflow, jax or torch, or another that your Keras has."
 # These say where and how fast a search runs, so a report's command leaves them out.
@@ -142,11 +141,6 @@ class Options:
             (
                 self.ask and self.bad_if,
                 "With --ask you are the judge, so --bad-if has no use.\nLeave one of them out.",
-            ),
-            (
-                self.project not in KERAS_PACKAGES and not self.releases,
-                f"Only keras and tf-keras can be searched by commit, not {self.package}.\n"
-                "Add --releases.",
             ),
             (
                 self.releases and self.explain,

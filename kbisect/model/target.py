@@ -18,7 +18,7 @@ class Target:
     label: str = ""
     subject: str = ""
     patch: str = ""
-    changes: tuple[str, ...] = ()  # of a mix; `builds/mixing.py` spells them
+    changes: tuple[str, ...] = ()  # of a mix; `builds/mixer.py` spells them
 
     @property
     def name(self) -> str:

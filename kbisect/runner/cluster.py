@@ -14,8 +14,8 @@ from kbisect.model.errors import BadInput, Cancelled, CutShort, EnvironmentProbl
 from kbisect.model.observation import Observation
 from kbisect.model.units import size
 from kbisect.runner.copies import readable
+from kbisect.runner.file_safety import Protection
 from kbisect.runner.jobs import Job
-from kbisect.runner.protection import Protection
 from kbisect.runner.ray_connection import connect
 
 LARGEST_SHIPMENT = 2e9
@@ -37,7 +37,9 @@ def _task() -> Callable[..., Any]:
         try:
             zipfile.ZipFile(io.BytesIO(code)).extractall(f"{home}/agent")
             sys.path.insert(0, f"{home}/agent/boot")
-            return importlib.import_module("_kbisect_agent.remote").run(*arguments, home, *archives)
+            return importlib.import_module("_kbisect_agent.supervise.remote").run(
+                *arguments, home, *archives
+            )
         finally:
             if not os.path.exists(f"{home}/events"):  # else the supervisor is still cleaning up
                 shutil.rmtree(home, ignore_errors=True)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbisect.agent import trees
+from kbisect.agent.files import trees
 
 MOST_BYTES, MOST_ENTRIES = 2e9, 50_000
 

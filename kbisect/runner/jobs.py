@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from kbisect.agent.client import Reins
-from kbisect.agent.following import Fork
-from kbisect.agent.job import Order
+from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.opening import Fork
+from kbisect.agent.wire.job import Order
 from kbisect.model import secrets
 from kbisect.model.errors import CutShort
 from kbisect.model.observation import FIRST_SEED, Limits, Observation
@@ -16,7 +16,7 @@ from kbisect.model.options import Devices
 from kbisect.model.privacy import each_text
 from kbisect.model.records import load
 from kbisect.model.target import Build
-from kbisect.runner.probe import Probe
+from kbisect.probe.model import Probe
 
 _FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
 _TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored")

@@ -10,17 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from kbisect.agent import client
-from kbisect.agent.client import Reins
-from kbisect.agent.job import Files, Placed
+from kbisect.agent.supervise import client
+from kbisect.agent.supervise.client import Reins
+from kbisect.agent.wire.job import Files, Placed
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import Cancelled
 from kbisect.model.events import Emit, Notice
 from kbisect.model.observation import Observation
+from kbisect.probe.model import Probe
+from kbisect.runner.file_safety import Protection
 from kbisect.runner.hardware import Gpu
 from kbisect.runner.jobs import Job
-from kbisect.runner.probe import Probe
-from kbisect.runner.protection import Protection
 from kbisect.runner.warm import WarmServer
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from kbisect.agent import trees
+from kbisect.agent.files import trees
 from kbisect.runner.copies import Allowance, readable
 
 _QUOTED = re.compile(r"""(?=(?<=")([^"\n]{1,300})"|(?<=')([^'\n]{1,300})')""")

@@ -7,11 +7,11 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from kbisect.agent.workspace import BOOT
+from kbisect.agent.supervise.workspace import BOOT
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.observation import FIRST_SEED
 from kbisect.model.options import BACKENDS
-from kbisect.runner.probe import Probe
+from kbisect.probe.model import Probe
 
 # Keras imports these whenever they are installed. None starts a thread or a device.
 _ALSO_IMPORTED = {
@@ -59,7 +59,11 @@ class WarmServer:
         env.setdefault("PYTHONHASHSEED", str(FIRST_SEED))  # a fork cannot change it
         self._control, remote = socket.socketpair()
         with remote:
-            arguments = ["_kbisect_agent.warm", str(remote.fileno()), json.dumps(settings)]
+            arguments = [
+                "_kbisect_agent.supervise.warm",
+                str(remote.fileno()),
+                json.dumps(settings),
+            ]
             self._process = subprocess.Popen(
                 [python.executable, "-m", *arguments],
                 cwd=placeholder / "keras",

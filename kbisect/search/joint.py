@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from kbisect.search.nodes import holds
-from kbisect.search.planning import next_step
+from kbisect.search.slots import next_step
 from kbisect.search.steps import Evidence, Pick, Question, Step, Test
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.agent.client import Reins
+from kbisect.agent.supervise.client import Reins
 from kbisect.builds.builder import Builder
 from kbisect.builds.releases import YANKED
 from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentProblem

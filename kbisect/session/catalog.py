@@ -12,17 +12,16 @@ from packaging.version import Version
 from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.releases import Releases, release
-from kbisect.history import cloning, refs, releasing
+from kbisect.history import ancestry, clones, refs
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.events import Emit, Note, Notice
-from kbisect.model.options import KERAS_PACKAGES, Options
+from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.runner.probe import Probe
+from kbisect.projects import project_named
 from kbisect.store.journal import Journal
 
-LAST_KERAS_2, FIRST_KERAS_3 = Version("2.15.0"), Version("3.0.0")
 _OLDEST_BUILDABLE = Version("2.8.0")
 
 
@@ -41,8 +40,8 @@ class Catalog(Targets, Protocol):
     """The versions that can be tested, and their order."""
 
     @property
-    def has_rewrite(self) -> bool:
-        """Whether it holds the commits between Keras 2 and Keras 3."""
+    def rewrite(self) -> tuple[Version, Version] | None:
+        """Two releases that it has, between which the commits cannot be imported."""
 
     def resolve(self, ref: str) -> Target: ...
     def has(self, target: Target) -> bool: ...
@@ -94,8 +93,9 @@ class Commits:
         self.repository, self._builder = repository, builder
 
     @property
-    def has_rewrite(self) -> bool:
-        return {LAST_KERAS_2, FIRST_KERAS_3} <= self.repository.releases.keys()
+    def rewrite(self) -> tuple[Version, Version] | None:
+        between = self._builder.project.rewrite
+        return between if between and set(between) <= self.repository.releases.keys() else None
 
     def merge_base(self, one: Target, other: Target) -> Target:
         return self.target(self.repository.merge_base(one, other))
@@ -112,8 +112,8 @@ class Commits:
     def _published(self) -> list[Version]:
         """A fork's tags need not have anything to do with the index, which may also be down."""
         with suppress(EnvironmentProblem):
-            if self.repository.github == f"keras-team/{self._builder.project}":
-                return self._builder.index.versions(self._builder.project, True)
+            if self.repository.github == self._builder.project.github != "":
+                return self._builder.index.versions(self._builder.project.name, True)
         return []
 
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
@@ -129,14 +129,15 @@ class Commits:
         }
 
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
-        merged, picked = releasing.releases_with(self.repository, self.target(id))
+        merged, picked = ancestry.releases_with(self.repository, self.target(id))
         newest = max(self.repository.releases, default=Version("0"))
         untagged = (version for version in among if merged and version > newest)
         return {*merged, *picked, *untagged}.intersection(among)
 
     def is_yanked(self, version: Version) -> bool:
         return (
-            bool(self._published) and (self._builder.project, version) in self._builder.index.yanked
+            bool(self._published)
+            and (self._builder.project.name, version) in self._builder.index.yanked
         )
 
     def resolve(self, ref: str) -> Target:
@@ -175,7 +176,7 @@ class Published(Releases):
 
     noun = "release"
     repository = None
-    has_rewrite = False
+    rewrite = None
 
     def merge_base(self, one: Target, other: Target) -> Target:
         return one if self.precedes(one, other) else other
@@ -186,7 +187,7 @@ class Published(Releases):
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
         own = Version(target.id)
         known = self.nightlies if own.is_devrelease and own in self.nightlies else self.stable
-        same = (v for v in known if v.major == own.major or self._project not in KERAS_PACKAGES)
+        same = (v for v in known if v.major == own.major or not self.project.stands_alone)
         return {version: (self.target(str(version)),) for version in same}
 
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
@@ -203,30 +204,30 @@ class Published(Releases):
         return [version for version in self.stable if version < own and version.major == own.major]
 
 
-def open_catalog(builder: Builder, probe: Probe) -> Catalog:
+def open_catalog(builder: Builder) -> Catalog:
     if builder.repository:
         return Commits(builder.repository, builder)
     return Published(builder.project, builder.index)
 
 
 def open_repository(options: Options, cache: Cache, emit: Emit) -> Repository:
-    if options.repo and not cloning.is_url(options.repo.strip()):
+    if options.repo and not clones.is_url(options.repo.strip()):
         path = Path(options.path(options.repo))
         if path.suffix == ".bundle" and path.is_file():
-            return cloning.open_clone(str(path), cache.root / "clones", emit)
-        repository = cloning.completed(cloning.open_local(path), cache.root / "clones", emit)
-        if cloning.has_uncommitted_changes(path):
+            return clones.open_clone(str(path), cache.root / "clones", emit)
+        repository = clones.completed(clones.open_local(path), cache.root / "clones", emit)
+        if clones.has_uncommitted_changes(path):
             emit(Note(f"{options.repo} has uncommitted changes. Only commits are tested."))
         return repository
-    url = (options.repo or cloning.default_url(options.project)).strip()
+    url = (options.repo or project_named(options.project).url).strip()
     try:
-        return cloning.open_clone(url, cache.root / "clones", emit)
-    except cloning.Unreachable as error:
+        return clones.open_clone(url, cache.root / "clones", emit)
+    except clones.Unreachable as error:
         ends = (refs.tidy(ref) for ref in (options.good, options.bad) if ref)
         if not all(refs.as_version(ref) or ref == "latest" for ref in ends):
             raise
         offer = options.suggestion(releases=True, repo=None)
-        raise cloning.Unreachable(
+        raise clones.Unreachable(
             f"{error}\nBoth ends are releases, so you can find the first bad release without "
             f"the history:\n  {offer}"
         ) from None

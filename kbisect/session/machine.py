@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kbisect.builds import environments, fitting
+from kbisect.builds import backends, environments
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
@@ -17,12 +17,14 @@ from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.observation import FIRST_SEED
 from kbisect.model.options import Options
 from kbisect.model.target import Build
-from kbisect.runner import hardware, sources
+from kbisect.probe import sources
+from kbisect.probe.model import Probe
+from kbisect.projects import project_named
+from kbisect.runner import hardware
 from kbisect.runner.cluster import RayRunner
+from kbisect.runner.file_safety import Protection
 from kbisect.runner.jobs import Job, Runner
 from kbisect.runner.local import LocalRunner
-from kbisect.runner.probe import Probe
-from kbisect.runner.protection import Protection
 from kbisect.session.tester import Request
 from kbisect.symptoms.base import BadIf
 from kbisect.symptoms.chance import Hints
@@ -43,7 +45,7 @@ class Machine:
 
     @property
     def has_accelerator(self) -> bool:
-        return bool(self.gpus or fitting.other_accelerator(self.python))
+        return bool(self.gpus or backends.other_accelerator(self.python))
 
     def hints(self, options: Options) -> Hints:
         return Hints(options.flaky, possible=self.has_accelerator or self.probe.leaves_to_chance)
@@ -59,7 +61,7 @@ def interpreter(
         else sources.inline_requirements(probe.text, probe.name)
     )
     if not header and not options.with_:
-        fitted = fitting.requirements(options.refit, users) if options.refit else []
+        fitted = backends.requirements(options.refit, users) if options.refit else []
         fitted += options.fitted
         for line in fitted:
             name = Requirement(line).name
@@ -69,7 +71,7 @@ def interpreter(
             ))  # fmt: skip
         if not (wanted := [*options.override, *fitted]):
             return users, []
-        if any(Requirement(line).name in fitting.FITTING for line in wanted):
+        if any(Requirement(line).name in backends.FITTING for line in wanted):
             wanted = _accelerated(wanted, options, users, emit)
         return environments.beside(wanted, users, cache, emit), wanted
     requirements, pythons = header or ([], "")
@@ -87,14 +89,14 @@ def _accelerated(lines: list[str], options: Options, users: Interpreter, emit: E
     wanted = options.wanted_devices
     if wanted and wanted.kind == "cpu":
         return lines
-    if other := fitting.other_accelerator(users):
+    if other := backends.other_accelerator(users):
         emit(Note(
             f"kbisect cannot add {other} support to an environment of its own. Name its packages "
             "with --with, or the probe runs on the CPU."
         ))  # fmt: skip
     elif hardware.visible_gpus():
-        lines = list(map(fitting.with_cuda, lines))
-        for line in filter(fitting.lacks_cuda, lines):
+        lines = list(map(backends.with_cuda, lines))
+        for line in filter(backends.lacks_cuda, lines):
             emit(Note(f"{line} brings no CUDA libraries, so it may run on the CPU."))
     return lines
 
@@ -155,7 +157,9 @@ def _may_use_idle_core(options: Options, bad_if: BadIf, here: Machine) -> bool:
 
 
 def _may_start_warm(options: Options, python: Interpreter) -> bool:
-    if options.cold or options.flaky or options.ask or options.ray or options.project != "keras":
+    if options.cold or options.flaky or options.ask or options.ray:
+        return False
+    if not project_named(options.project).has_backends:
         return False
     if options.good_env:  # the backend itself differs between runs
         return False
@@ -177,11 +181,10 @@ def _probe_env(options: Options) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "agg",
+        **project_named(options.project).env,
     }
     if options.backend:
         env["KERAS_BACKEND"] = options.backend
-    if options.project == "tf-keras":
-        env["TF_USE_LEGACY_KERAS"] = "1"
     if options.wanted_devices and options.wanted_devices.kind == "cpu":
         env.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
     return env
@@ -191,7 +194,7 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
     wanted, condition = options.wanted_devices, request.condition
     count = {wanted.kind: 1 if condition.one_device else wanted.count} if wanted else {}
     return Job(
-        here.probe,
+        request.probe or here.probe,
         build,
         request.limits,
         python=here.users.executable if condition.users_python else build.python,

@@ -1,6 +1,5 @@
 """The catalog of a search whose ends are environments: what can move, and with what."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -11,12 +10,12 @@ from packaging.version import Version
 from kbisect.builds import listings
 from kbisect.builds.builder import Builder
 from kbisect.builds.index import Unavailable
-from kbisect.builds.mixing import ALL, OWN_PYTHON, Mixer, fits
+from kbisect.builds.mixer import ALL, OWN_PYTHON, Mixer, fits
 from kbisect.history.refs import as_version
 from kbisect.model.events import Emit
 from kbisect.model.options import Options
 from kbisect.model.target import Target, digest
-from kbisect.runner.probe import Probe
+from kbisect.probe.model import Probe
 
 Group = tuple[
     str, ...
@@ -141,7 +140,7 @@ class Mixes:
         return [str(version) for version in listed if not version.is_prerelease]
 
 
-def open_mixes(options: Options, emit: Emit, builder: Builder, probe: Probe) -> Mixes:
+def open_mixer(options: Options, emit: Emit, builder: Builder, probe: Probe) -> Mixer:
     python = builder.index.python
     good, bad = (
         listings.read(Path(options.path(typed)), typed, python)
@@ -149,7 +148,6 @@ def open_mixes(options: Options, emit: Emit, builder: Builder, probe: Probe) -> 
         else listings.Listing.of(python, "your environment")
         for typed in (options.good_env, options.bad_env)
     )
-    builder.mixer = Mixer(good, bad, builder.index, builder.cache, emit)
-    unguarded = re.findall(r"(?m)^(?:import|from) (\w+)", probe.text)
-    builder.mixer.expect(probe.needs, probe.imports, unguarded)
-    return Mixes(builder.mixer)
+    mixer = Mixer(good, bad, builder.index, builder.cache, emit)
+    mixer.expect(probe.needs, probe.imports, probe.unguarded_imports)
+    return mixer

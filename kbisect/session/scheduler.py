@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Literal
 
-from kbisect.agent.client import Reins
+from kbisect.agent.supervise.client import Reins
 from kbisect.model.errors import EnvironmentProblem, OutOfTime
 from kbisect.model.events import Emit, Ran
 from kbisect.model.observation import Judgement, Observation

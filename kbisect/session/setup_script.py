@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kbisect.agent.client import Reins
+from kbisect.agent.supervise.client import Reins
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Output
 from kbisect.model.observation import Limits, Observation
 from kbisect.model.target import Target
-from kbisect.runner.probe import Probe
-from kbisect.runner.protection import Protection
+from kbisect.probe.model import Probe
+from kbisect.runner.file_safety import Protection
 from kbisect.session.attempts import Attempts
 from kbisect.session.scheduler import seconds_until
 from kbisect.session.tester import Request
@@ -19,7 +19,7 @@ from kbisect.store.journal import Journal
 
 @dataclass(frozen=True)
 class SetUpScript:
-    """The `SetUp` of a real search."""
+    """It runs once, and every later run gets the files that it wrote."""
 
     script: Probe
     local: Attempts
@@ -33,8 +33,8 @@ class SetUpScript:
 
     def run(self, target: Target, limits: Limits, keep: Path) -> Observation:
         local, cancel = self.local, Reins()
-        job = local.job_for(Request(target, "end", limits, plain=True), local.builder.build(target))
-        job = replace(job, probe=self.script, keep=keep)
+        request = Request(target, "end", limits, plain=True, probe=self.script)
+        job = replace(local.job_for(request, local.builder.build(target)), keep=keep)
         with ThreadPoolExecutor(max_workers=1) as worker:
             future = worker.submit(local.runner.run, job, cancel, lambda s: local.emit(Output(s)))
             try:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median
 from typing import Protocol
 
-from kbisect.agent.following import Fork
+from kbisect.agent.supervise.opening import Fork
 from kbisect.model.observation import FIRST_SEED, NEW_SEED, Limits, Observation, Phase
 from kbisect.model.target import Target
+from kbisect.probe.model import Probe
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
 
@@ -40,6 +40,7 @@ class Request:
     seed: int | None = None  # for a new run; by default the first seed, or a new one for a repeat
     same_seed: bool = False  # a stored run with another will not do
     condition: Condition = Condition()
+    probe: Probe | None = field(default=None, compare=False)  # in place of the search's own
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
     forks: tuple[Fork, ...] = field(default=(), compare=False)  # by which a shortcut may guess
     symptom: Symptom | None = field(default=None, compare=False)  # must be able to judge it
@@ -111,19 +112,6 @@ class Pool(Tester, Protocol):
 
     def wait(self, likely_next: Sequence[Target] = ()) -> None:
         """Returns once a run has ended. `likely_next` is built meanwhile."""
-
-
-class SetUp(Protocol):
-    """The script that `--setup` names."""
-
-    @property
-    def name(self) -> str: ...
-
-    def run(self, target: Target, limits: Limits, keep: Path) -> Observation:
-        """The files that it writes go to `keep`."""
-
-    def hand_out(self, outputs: Path) -> None:
-        """Every later run gets these files."""
 
 
 def typical_seconds(records: Sequence[Record]) -> float:

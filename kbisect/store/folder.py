@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kbisect.agent.trees import remove
+from kbisect.agent.files.trees import remove
 from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options

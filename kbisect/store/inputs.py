@@ -13,8 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kbisect.agent.backups import originals
-from kbisect.agent.trees import inside
+from kbisect.agent.files.backups import originals
+from kbisect.agent.files.trees import inside
 from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.secrets import names_a_secret
 from kbisect.model.target import digest

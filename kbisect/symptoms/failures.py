@@ -5,7 +5,7 @@ from collections import Counter
 from difflib import SequenceMatcher
 from itertools import dropwhile
 
-from kbisect.agent.statements import END_OF_FILE
+from kbisect.agent.hooks.statements import END_OF_FILE
 from kbisect.model.observation import SKIP_STATUS, Frame, Observation, Raised
 from kbisect.model.units import duration, plural
 

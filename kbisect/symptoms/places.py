@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kbisect.agent.statements import name_of
+from kbisect.agent.hooks.statements import name_of
 from kbisect.model.observation import Raised
 
 

@@ -2,29 +2,55 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit
-from kbisect.model.observation import FIRST_SEED, Limits, Observation
+from kbisect.model.observation import FIRST_SEED, Observation
 from kbisect.model.options import Options
+from kbisect.model.target import Target
 from kbisect.session.catalog import open_catalog, pinned
-from kbisect.session.opening import open_session
+from kbisect.session.parts import open_session
 from kbisect.session.tester import Request
 from kbisect.store.folder import location
-from kbisect.symptoms import bounds, table
-from kbisect.workflow.phases.setting_up import set_up
-from kbisect.workflow.summary.versions import Row, first_unlike, rows
+from kbisect.symptoms import bounds
+from kbisect.symptoms.base import BadIf, at_face_value
+from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.differences import candidates
+from kbisect.workflow.phases.preparation import brief_of, set_up
 
 
-def check(options: Options, refs: Sequence[str], emit: Emit) -> list[Row]:
-    """Rows for as many versions as the budget allows."""
+@dataclass(frozen=True)
+class Checked:
+    """A run of each version."""
+
+    runs: list[tuple[Target, Observation]]
+    wanted: BadIf
+    twice: list[Observation]  # two runs of one version, or none
+
+
+def differences(old: Observation, new: Observation) -> list[Candidate]:
+    """From one run of each with the same seed."""
+    return candidates(
+        old, new, new.limits, (Rank.OWN, Rank.LOGGED, Rank.PROGRESS_BAR, Rank.REWORDED)
+    )
+
+
+def _first_unlike(runs: Sequence[Observation], wanted: BadIf) -> int | None:
+    """The index of the first passing run whose output differs from that of the one before."""
+    passing = [n for n, run in enumerate(runs) if at_face_value(run).value == "good"]
+    pairs = pairwise(passing) if wanted.any_output else ()
+    return next((new for old, new in pairs if differences(runs[old], runs[new])), None)
+
+
+def check(options: Options, refs: Sequence[str], show: Emit) -> Checked:
+    """For as many versions as the budget allows."""
     options.check()
-    wanted, folder = table.parse(options.bad_if), location(options, "check")
-    session = open_session(options, wanted, folder, open_catalog, emit)
-    with session as (_, catalog, journal, pool, setup):
-        targets = [pinned(catalog, journal, emit, ref) for ref in refs]
-        limits = wanted.watching(Limits(steps=options.steps, timeout=options.timeout_seconds))
+    with open_session(options, location(options, "check"), show) as session:
+        wanted, pool, catalog = session.wanted, session.pool, open_catalog(session.builder)
+        targets = [pinned(catalog, session.journal, show, ref) for ref in refs]
+        limits = wanted.watching(brief_of(session).limits)
         # With no good end to compare with, only a NaN loss is sure to be the symptom.
         limits = replace(limits, nan=limits.nan and "^loss$", stall=None)
         requests = [
@@ -42,14 +68,13 @@ def check(options: Options, refs: Sequence[str], emit: Emit) -> list[Row]:
         ]
         twice: list[Observation] = []
         with suppress(OutOfTime):
-            if setup:
-                set_up(setup, targets[0], limits.timeout, folder, emit)
+            set_up(session, targets[0])
             if wanted.needs_timeout and limits.timeout is None:
                 limits = replace(limits, timeout=bounds.hang_timeout(pool.observe(requests[:1])[0]))
                 requests[1:] = [replace(request, limits=limits) for request in requests[1:]]
             runs = pool.observe(list(dict.fromkeys(requests)))
-            if sample := first_unlike(runs, wanted):  # a second run shows what is only noise
+            if sample := _first_unlike(runs, wanted):  # a second run shows what is only noise
                 twice = pool.observe([list(dict.fromkeys(requests))[sample]] * 2)
         records = (next(filter(request.met_by, pool.records()), None) for request in requests)
         done = [(t, r.run) for t, r in zip(targets, records, strict=True) if r]
-        return rows(done, wanted, twice)
+        return Checked(done, wanted, twice)

@@ -12,21 +12,13 @@ from kbisect.search.steps import Found, Question
 from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Pool
 from kbisect.symptoms.base import Symptom
-from kbisect.workflow.endings import (
-    Blocked,
-    Differ,
-    Ending,
-    Paused,
-    Route,
-    Searched,
-    Unfinished,
-)
-from kbisect.workflow.phases import following
+from kbisect.workflow.endings import Blocked, Differ, Ending, Paused, Route, Searched, Unfinished
+from kbisect.workflow.phases import forms
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.narrowing import narrow
-from kbisect.workflow.phases.routing import choose_route
+from kbisect.workflow.phases.route import choose_route
+from kbisect.workflow.phases.search_loop import narrow
 from kbisect.workflow.phases.shortcuts import NO_OPENING, opening_of, priced
-from kbisect.workflow.phases.weighing import weigh
+from kbisect.workflow.phases.weights import weigh
 
 _MOST_EARLIER = 3
 
@@ -97,7 +89,7 @@ def _search_all(
         )
         for stages, result in zip(going, results, strict=True):
             stages[-1] = replace(stages[-1], result=result)
-            match following.next_stage(stages, pool):
+            match forms.next_stage(stages, pool):
                 case form, None:
                     stages[-1] = stage(form, stages[-1].route)
                 case form, Target() as neighbour:
@@ -107,7 +99,7 @@ def _search_all(
             break
         going = [stages for stages in going if isinstance(stages[-1].result, Unfinished)]
         opening = NO_OPENING
-    return [following.joined(each) if isinstance(each, list) else each for each in searches]
+    return [forms.joined(each) if isinstance(each, list) else each for each in searches]
 
 
 def _earlier_change(
@@ -115,7 +107,7 @@ def _earlier_change(
 ) -> list[Differ]:
     """Lacking the symptom is not the same as being like the good end."""
     symptom, ends = searched.symptom, searched.ends
-    if found.certainty.flaky or not (runs := following.neighbours(searched, pool.records())):
+    if found.certainty.flaky or not (runs := forms.neighbours(searched, pool.records())):
         return []
     neighbour, run = runs[0]
     if (wanted := symptom.unlike_good(ends.good_run, run)) is None:

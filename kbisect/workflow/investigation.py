@@ -12,7 +12,7 @@ from kbisect.session.tester import Pool
 from kbisect.workflow.culprits import find_culprits
 from kbisect.workflow.endings import Differ, Ending, Searched
 from kbisect.workflow.phases.ends import Brief
-from kbisect.workflow.phases.weighing import trace_of
+from kbisect.workflow.phases.weights import trace_of
 from kbisect.workflow.symptoms import find_symptom
 
 

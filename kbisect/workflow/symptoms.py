@@ -1,6 +1,6 @@
 """The phases from two ends to their symptoms."""
 
-from kbisect.builds.fitting import FITTING
+from kbisect.builds.backends import FITTING
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
@@ -11,15 +11,11 @@ from kbisect.session.catalog import Catalog, Pin
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
 from kbisect.symptoms.candidates import Rank
-from kbisect.workflow.endings import (
-    Alike,
-    Differ,
-    Unusable,
-)
-from kbisect.workflow.phases import pairing
+from kbisect.workflow.endings import Alike, Differ, Unusable
+from kbisect.workflow.phases import companions
 from kbisect.workflow.phases.dead_ends import came_and_went
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.routing import walk_back
+from kbisect.workflow.phases.route import walk_back
 from kbisect.workflow.phases.wheel_check import compare_wheels
 
 _MOST_SHOWN = 10
@@ -45,7 +41,9 @@ def find_symptom(
     else:
         compared = compare_ends(good, bad, brief, tester)
         repository = catalog.repository
-        if nearer := pairing.stand_in(compared, options.project, python, repository, tester, emit):
+        if nearer := companions.stand_in(
+            compared, options.project, python, repository, tester, emit
+        ):
             compared = compare_ends(nearer, bad, brief, tester)
     if not isinstance(compared, Differ):
         # A fork's tags need not have anything to do with the index.
@@ -59,7 +57,7 @@ def find_symptom(
 
     ends = compared.ends
     announce(compared, emit)
-    needed = pairing.needed_tensorflow(ends.bad, ends.bad_run, options.project, python)
+    needed = companions.needed_tensorflow(ends.bad, ends.bad_run, options.project, python)
     if backend := startup.unfit_backend(ends.bad_run):
         needed = needed or FITTING[backend]
     if ends.bad_run.failed and needed:

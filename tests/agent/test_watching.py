@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import pytest
 
-from kbisect.agent.watching import Watch
+from kbisect.agent.supervise.facts import Watch
 from kbisect.model.observation import Limits
 
 

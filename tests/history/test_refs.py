@@ -1,7 +1,7 @@
 import pytest
 
 from kbisect.history import refs
-from kbisect.history.cloning import open_local
+from kbisect.history.clones import open_local
 from kbisect.model.errors import BadInput
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kbisect.history import repository
-from kbisect.history.cloning import open_local
+from kbisect.history.clones import open_local
 from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.errors import BadInput
 from kbisect.model.observation import Frame, Observation, Raised

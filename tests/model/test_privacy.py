@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from kbisect.agent.cutting import head, tail
+from kbisect.agent.wire.excerpts import head, tail
 from kbisect.model import secrets
 from kbisect.model.privacy import scrub
-from kbisect.model.secret_literals import in_code
+from kbisect.probe.secret_literals import in_code
 from tests.toys import breaks_at
 
 # Like a hash, so only its place gives it away.

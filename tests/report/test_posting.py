@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pexpect
 import pytest
 
-from kbisect.report.issue_probe import versions_of
+from kbisect.probe.issue import versions_of
 from tests.user import need
 
 pytestmark = pytest.mark.slow

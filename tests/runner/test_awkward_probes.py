@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from kbisect.runner import sources
+from kbisect.probe import sources
 from tests.toys import breaks_at
 from tests.user import contents
 

@@ -65,7 +65,7 @@ def test_a_node_that_is_lost_during_a_search_is_a_retry(user, line, cluster):
 
     assert done.culprit == line[7]
     assert all(run["verdict"] != "skip" and "GPU 0" in run["hardware"] for run in done.runs())
-    ours = {"probe.py", "sleep", "_kbisect_agent.supervisor"}
+    ours = {"probe.py", "sleep", "_kbisect_agent.supervise.supervisor"}
     assert eventually(lambda: not any(ours & set(p.info["cmdline"]) for p in user.processes()))
     assert user.finds(7, None, "--ray", cluster.address, "--devices", "gpu:1").runs() == done.runs()
 

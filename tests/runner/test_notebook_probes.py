@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from kbisect.runner.notebooks import code_cells
+from kbisect.probe.notebooks import code_cells
 from tests.notebooks import saved
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kbisect.search.reducing import reduce
+from kbisect.search.reduction import reduce
 
 
 @settings(deadline=None, derandomize=True)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kbisect.search import steps
 from kbisect.search.graph import Graph
-from kbisect.search.planning import next_step
+from kbisect.search.slots import next_step
 from kbisect.search.steps import Evidence, Found, Prior, Question, Range, Trial
 
 NO_SIGN = Prior(race=0.1, seeded=0.02)

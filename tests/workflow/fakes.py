@@ -88,9 +88,9 @@ class FakeCatalog:
 
     noun, repository = "commit", None
 
-    def __init__(self, *branches, has_rewrite=False, scores=None):
+    def __init__(self, *branches, rewrite=None, scores=None):
         self._scores = scores or {}
-        self._branches, self.has_rewrite = [branch.split() for branch in branches], has_rewrite
+        self._branches, self.rewrite = [branch.split() for branch in branches], rewrite
 
     def _ancestors(self, target):
         branch = next(branch for branch in self._branches if target.id in branch)

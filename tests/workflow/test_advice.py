@@ -5,9 +5,9 @@ import pytest
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.observation import Limits
 from kbisect.model.options import Options
+from kbisect.report.story import advice
 from kbisect.symptoms import table
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.summary import advice
 from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version
 
 PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})

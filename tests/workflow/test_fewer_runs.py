@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
-from kbisect.agent.shield import try_view
+from kbisect.agent.files.run_files import try_view
+from kbisect.probe.sources import leaves_to_chance
 from kbisect.runner import hardware
-from kbisect.runner.sources import leaves_to_chance
 from kbisect.symptoms.chance import Hints
 from tests.toys import breaks_at
 from tests.workflow.fakes import PASSES, FakeTester, named, raises, search_with

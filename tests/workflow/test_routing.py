@@ -4,16 +4,17 @@ import pytest
 from packaging.version import Version
 
 from kbisect.model.observation import Limits
+from kbisect.projects.keras import Keras
 from kbisect.symptoms import table
 from kbisect.symptoms.chance import Hints
 from kbisect.workflow.endings import Route
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.routing import choose_route, walk_back
+from kbisect.workflow.phases.route import choose_route, walk_back
 from tests.workflow.fakes import PASSES, FakeCatalog, FakeTester, raises, version
 
 BRIEF = Brief(table.parse(None), Limits())
 FORKED = FakeCatalog("base patch", "base main")
-REWRITTEN = FakeCatalog("2.12.0 2.15.0 3.0.0 3.5.0", has_rewrite=True)
+REWRITTEN = FakeCatalog("2.12.0 2.15.0 3.0.0 3.5.0", rewrite=Keras.rewrite)
 
 
 def failing_at(names, otherwise_at=""):

@@ -8,8 +8,8 @@ import pytest
 from packaging.version import Version
 
 from kbisect.model.options import Options
-from kbisect.workflow.phases.releasing import way_out
-from kbisect.workflow.summary.next_step import what_to_install
+from kbisect.report.story.next_step import what_to_install
+from kbisect.workflow.phases.pins import way_out
 from tests.toys import BUG, CHECKS, FIX, breaks_at
 from tests.user import have_package
 from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version

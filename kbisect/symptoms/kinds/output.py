@@ -7,7 +7,7 @@ from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 from kbisect.symptoms.candidates import Rank
-from kbisect.symptoms.comparing import candidates
+from kbisect.symptoms.differences import candidates
 from kbisect.symptoms.kinds.differs import IfDiffers
 
 

@@ -10,7 +10,7 @@ from kbisect.model.result import Explanation, Hunk, Section
 from kbisect.session.catalog import Pin
 from kbisect.session.machine import Machine
 from kbisect.store.folder import location
-from kbisect.workflow.explain import conditions, patches, pinning
+from kbisect.workflow.explain import conditions, patches, releases
 from kbisect.workflow.explain.case import Case
 
 
@@ -32,7 +32,7 @@ def explain(case: Case, options: Options, here: Machine, pin: Pin, saves_patch: 
         answers.sections.append(section)
         answers.patch, section = patches.mend_bad_end(case, smallest, saves_patch)
         answers.sections.append(section)
-        answers.sections.append(pinning.which_releases(case, options, pin))
+        answers.sections.append(releases.which_releases(case, options, pin))
         answers.sections.append(conditions.when_it_happens(case, options.project, here))
     except OutOfTime:
         answers.unfinished = True

@@ -1,14 +1,11 @@
 """Does it also happen on another backend, in eager execution, or on one device?"""
 
-import re
-
 from kbisect.model.result import Section
+from kbisect.projects import project_named
 from kbisect.session.machine import Machine
 from kbisect.session.tester import Condition
 from kbisect.workflow.evidence import Seen
 from kbisect.workflow.explain.case import Case
-
-_SETS_BACKEND = re.compile(r"""(?m)^[^#\n]*(KERAS_BACKEND["'\\]*\]? *=|%env KERAS_BACKEND)""")
 
 
 def when_it_happens(case: Case, project: str, here: Machine) -> Section:
@@ -16,8 +13,9 @@ def when_it_happens(case: Case, project: str, here: Machine) -> Section:
     affected, spared = (case.culprit, case.parent) if case.broke else (case.parent, case.culprit)
     devices = f" on {len(usual.devices)} devices" if len(usual.devices) > 1 else ""
     results = {f"as searched: {usual.backend}{devices}": "shows the symptom"}
-    others = [name for name in here.python.backends if name != usual.backend and project == "keras"]
-    if any(_SETS_BACKEND.search(text) for text in (here.probe.name, *here.probe.sources.values())):
+    backends = here.python.backends if project_named(project).has_backends else []
+    others = [name for name in backends if name != usual.backend]
+    if here.probe.sets_backend:
         results["on another backend"], others = "not applicable: the script sets its own", []
     conditions = [Condition(f"on {name}", env=(("KERAS_BACKEND", name),)) for name in others]
     conditions.append(Condition("in eager execution", eager=True))

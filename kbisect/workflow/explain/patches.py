@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kbisect.history.hunks import Piece, as_patch, joined, pieces_of
-from kbisect.history.shipping import ships
+from kbisect.history.shipped_files import ships
 from kbisect.model.result import Section
 from kbisect.model.target import Target
 from kbisect.model.units import plural
-from kbisect.search.reducing import reduce
+from kbisect.search.reduction import reduce
 from kbisect.store.results import PATCH
 from kbisect.workflow.explain.case import Case
 

@@ -15,7 +15,7 @@ from kbisect.symptoms.chance import Hints, Signs
 from kbisect.symptoms.kinds.error import own_failure
 from kbisect.symptoms.kinds.tests import broken_tests
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
-from kbisect.workflow.phases.sampling import find_differences, measure
+from kbisect.workflow.phases.samples import find_differences, measure
 
 MOST_TESTS = 50
 

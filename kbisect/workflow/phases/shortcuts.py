@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from kbisect.agent.following import Fork
+from kbisect.agent.supervise.opening import Fork
 from kbisect.search.steps import Question
 from kbisect.workflow.endings import Differ
 from kbisect.workflow.phases.ends import Brief

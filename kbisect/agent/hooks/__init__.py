@@ -1,0 +1,1 @@
+"""Inside the probe: its training, prints, errors, seeds and tests."""

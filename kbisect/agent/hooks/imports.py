@@ -1,0 +1,110 @@
+"""Pins the package under test to its build, and calls back after chosen imports."""
+
+from __future__ import annotations
+
+import _imp
+import hashlib
+import marshal
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any, Callable
+
+from ..wire import channel
+
+
+class Importer:
+    """The import hook that every Python of a run gets."""
+
+    def __init__(self, module: str, site: str, bytecode: str) -> None:
+        self._module, self._site, self._bytecode = module, site, bytecode
+        self._callbacks: dict[str, list[Callable[[Any], object]]] = {}
+
+    def after(self, name: str, callback: Callable[[Any], object]) -> None:
+        if name in sys.modules:  # the warm start imported it
+            callback(sys.modules[name])
+        else:
+            self._callbacks.setdefault(name, []).append(callback)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] == self._module:
+            # This way a keras.py or keras/ beside the probe cannot stand in for the build.
+            spec = PathFinder.find_spec(name, [self._site] if path is None else path)
+            if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+                spec.loader = _SharedBytecode(name, spec.origin, self._bytecode)
+        elif name in self._callbacks:
+            others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+            spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+        else:
+            return None
+        if spec and spec.loader and name in self._callbacks:
+            self._call_back(spec.loader, name)
+        return spec
+
+    def _call_back(self, loader: Any, name: str) -> None:
+        execute = loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            execute(module)
+            if module.__name__ == name:
+                for callback in self._callbacks.pop(name, ()):
+                    callback(sys.modules[name])
+
+        loader.exec_module = exec_module
+
+
+class Census:
+    """An import hook that reports each package that is asked for, and finds none."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        parent = name.rpartition(".")[0]
+        # Several projects may share a folder without code, such as `google`.
+        if not parent or not getattr(sys.modules.get(parent), "__dict__", {}).get("__file__", 0):
+            channel.send("asked_for", module=name)
+
+
+def time_imports() -> None:
+    """Reports how long each outermost import of the main thread takes."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    load = machinery._find_and_load
+
+    def timed(*arguments: Any) -> Any:
+        if threading.current_thread() is not threading.main_thread():
+            return load(*arguments)
+        machinery._find_and_load, begun = load, time.monotonic()
+        try:
+            return load(*arguments)
+        finally:
+            machinery._find_and_load = timed
+            channel.send("importing", seconds=time.monotonic() - begun)
+
+    # Under this name, tracebacks and warnings skip it like the rest of the import system.
+    timed.__code__ = timed.__code__.replace(co_filename=load.__code__.co_filename)
+    machinery._find_and_load = timed
+
+
+class _SharedBytecode(SourceFileLoader):
+    """Keeps bytecode by the source's hash: builds share nearly all of their files."""
+
+    def __init__(self, name: str, path: str, store: str) -> None:
+        super().__init__(name, path)
+        self._store = store
+
+    def get_code(self, fullname: str) -> CodeType:
+        source = self.get_data(self.path)
+        key = hashlib.sha256(f"{sys.version} {sys.flags.optimize}".encode() + source).hexdigest()
+        stored = os.path.join(self._store, f"{key[:32]}.kbisect")
+        with suppress(OSError, EOFError, ValueError, TypeError), open(stored, "rb") as file:
+            code: CodeType = marshal.loads(file.read())
+            _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
+            return code
+        code = compile(source, self.path, "exec", dont_inherit=True)
+        with suppress(OSError):
+            with open(f"{stored}.{os.getpid()}", "wb") as out:
+                out.write(marshal.dumps(code))
+            os.replace(out.name, stored)
+        return code

@@ -1,0 +1,131 @@
+"""Reports which of the user's files and variables a probe reads, or looks for and misses."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+from ..wire import channel
+from .imports import Importer
+from .origins import is_users
+
+# Past this many, a file is known only by its folder, as suits a data set.
+_MOST_FILES, _MOST_NAMES = 200, 600
+_BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*\.pyc$")
+_PATHS = (str, bytes, os.PathLike)
+
+
+class Reader:
+    """Sends each name once: `$NAME` for a variable, and a folder with a slash at its end."""
+
+    def __init__(self, not_the_users: list[str], importer: Importer) -> None:
+        self._ignored = tuple(f"{folder}/" for folder in not_the_users)
+        self._sent: set[str] = set()
+        self._written: set[str] = set()
+        self._watch_variables()
+        self._watch_stat()
+        importer.after("h5py", self._watch_h5py)
+
+    def opened(self, path: Any, mode: Any = None, flags: int = 0) -> None:
+        if not (file := self._users(path)):
+            return
+        if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
+            self._written.add(file)
+            if len(self._written) <= _MOST_FILES:
+                channel.send("wrote", name=file)
+        elif file not in self._written and not flags & os.O_DIRECTORY:
+            file = _BYTECODE.sub(r"\1.py", file)
+            is_data = len(self._sent) >= _MOST_FILES and not file.endswith(".py")
+            self._send(os.path.dirname(file) + "/*" if is_data else file)
+
+    def listed(self, path: Any = None) -> None:
+        folder = self._users("." if path is None else path)
+        # Python lists these to find modules, and what it finds there is opened.
+        if folder and folder not in map(os.path.abspath, map(str, sys.path)):
+            self._send(folder + "/")
+
+    def missed_module(self, name: str) -> None:
+        for folder in sys.path:
+            for ending in (".py", "/__init__.py"):
+                self.opened(os.path.join(folder, name.replace(".", "/") + ending))
+
+    def _users(self, path: Any) -> str | None:
+        with suppress(OSError, ValueError):
+            if isinstance(path, _PATHS):
+                file = os.path.abspath(os.fsdecode(path))
+                return file if is_users(file) and not f"{file}/".startswith(self._ignored) else None
+        return None
+
+    def _send(self, name: str) -> None:
+        if name not in self._sent and len(self._sent) < _MOST_NAMES:
+            self._sent.add(name)
+            channel.send("read", name=name)
+
+    def _watch_variables(self) -> None:
+        variables: Any = type(os.environ)
+        get, keys, copying = variables.__getitem__, variables.keys, [(0, 0)]
+
+        def reading(environ: Any, name: Any) -> Any:
+            frame: Any = sys._getframe(1)
+            while (
+                frame.f_code.co_name in ("get", "getenv", "__contains__", "setdefault")
+                and not is_users(frame.f_code.co_filename)
+                and frame.f_back
+            ):
+                frame = frame.f_back
+            if is_users(frame.f_code.co_filename) and (id(frame), frame.f_lasti) != copying[0]:
+                self._send(f"${os.fsdecode(name) if isinstance(name, bytes) else name}")
+            return get(environ, name)
+
+        def listing(environ: Any) -> Any:
+            """`dict(os.environ)` reads every variable, and depends on none in particular."""
+            copying[0] = (id(sys._getframe(1)), sys._getframe(1).f_lasti)
+            return keys(environ)
+
+        variables.__getitem__, variables.keys = reading, listing
+
+    def _watch_stat(self) -> None:
+        """No audit event tells of `os.path.exists`."""
+        stat = os.stat
+
+        class Looking:
+            """Unlike a function, it is not bound when pathlib keeps it in a class."""
+
+            def __call__(_, path: Any, *args: Any, **kwargs: Any) -> Any:
+                try:
+                    return stat(path, *args, **kwargs)
+                except FileNotFoundError:
+                    if _asked_by_user():
+                        self.opened(path)
+                    raise
+
+            def __reduce__(_) -> str:
+                return "stat"
+
+        os.stat = functools.update_wrapper(Looking(), stat)
+        os.stat.__module__ = "os"  # where pickle must look for it
+        for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if stat in supported:
+                supported.add(os.stat)
+
+    def _watch_h5py(self, h5py: Any) -> None:
+        create = h5py.File.__init__
+
+        @functools.wraps(create)
+        def reading(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
+            self.opened(name, mode, os.O_TRUNC if mode in ("w", "w-", "x") else 0)
+            create(file, name, mode, *args, **kwargs)
+
+        h5py.File.__init__ = reading
+
+
+def _asked_by_user() -> bool:
+    """Whether only `os.path` or pathlib stands between here and the user's code."""
+    frame: Any = sys._getframe(2)
+    while frame and re.search("pathlib|genericpath", frame.f_code.co_filename):
+        frame = frame.f_back
+    return bool(frame and is_users(frame.f_code.co_filename))

@@ -1,0 +1,92 @@
+"""Seeds whatever the script leaves to chance. Its own seeds come later, and so win."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import hashlib
+import os
+import random
+import sys
+from contextlib import suppress
+from typing import Any, Callable
+
+from ..wire import channel
+from .imports import Importer
+from .origins import is_users
+
+SEEDED = "KBISECT_SEEDED"
+
+
+def note_device(path: object, *_: object) -> None:
+    """Shared memory outlasts a run, so it is as little under our control as the system's dice."""
+    if str(path).startswith(("/dev/shm/", "/dev/urandom", "/dev/random")):
+        channel.send("fact", entropy=True)
+
+
+def watch_entropy(site: str) -> None:
+    urandom = os.urandom
+
+    @functools.wraps(urandom)
+    def reporting(size: int) -> bytes:
+        frame: Any = sys._getframe(1)
+        while frame.f_globals.get("__name__") in ("random", "secrets", "uuid") and frame.f_back:
+            frame = frame.f_back
+        if is_users(frame.f_code.co_filename) or frame.f_code.co_filename.startswith(
+            f"{site}/keras"
+        ):
+            channel.send("fact", entropy=True)
+            os.urandom = random._urandom = urandom  # type: ignore[attr-defined]
+        return urandom(size)
+
+    reporting.__module__ = "os"  # where pickle must look for it
+    os.urandom = random._urandom = reporting  # type: ignore[attr-defined]
+
+
+def seed_all(seed: int, importer: Importer) -> Callable[[], None]:
+    """Returns a function that reports what has been drawn, for a run that may be stopped."""
+    # Or the workers that a script starts would all draw the same numbers.
+    if os.environ.get(SEEDED):
+        return lambda: None
+    os.environ[SEEDED] = "1"
+    entropy = random.Random(seed)
+    states: list[tuple[Callable[[], object], str]] = []
+
+    def track(state: Callable[[], object]) -> None:
+        states.append((state, str(state())))
+
+    def seed_numpy(module: Any) -> None:
+        module.seed(seed)
+        track(lambda: (module.get_state()[1][:4].tolist(), module.get_state()[2]))
+        with suppress(AttributeError):  # where default_rng() gets its entropy
+            module.bit_generator.randbits = entropy.getrandbits
+
+    def seed_torch(torch: Any) -> None:
+        torch.manual_seed(seed)
+        track(lambda: bytes(torch.get_rng_state().tolist()))
+
+    def report() -> None:
+        """Equal for two seeds if the script seeded itself."""
+        drawn = [now for state, before in states if (now := str(state())) != before]
+        if drawn:
+            channel.send("fact", dice=hashlib.sha256(str(drawn).encode()).hexdigest()[:12])
+
+    random.seed(seed)
+    track(random.getstate)
+    track(entropy.getstate)
+    os.register_at_fork(after_in_child=entropy.seed)
+    for name, action in {
+        "numpy.random": seed_numpy,
+        "torch": seed_torch,
+        "tensorflow": lambda tf: tf.random.set_seed(seed),
+    }.items():
+        importer.after(name, _quietly(action))
+    return atexit.register(_quietly(report))
+
+
+def _quietly(action: Callable[..., None]) -> Callable[..., None]:
+    def attempt(*arguments: Any) -> None:
+        with suppress(Exception):  # seeding must never fail a run
+            action(*arguments)
+
+    return attempt

@@ -1,0 +1,106 @@
+"""What the agent sets up inside a probe, before the probe's first line."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import functools
+import os
+import sys
+import warnings
+from typing import Any, Callable
+
+from .. import side_pip
+from ..files import write_hooks
+from ..wire import channel
+from ..wire.excerpts import head
+from ..wire.job import Job, current_job
+from . import colab, devices, errors, fit_logs, origins, prints, reads, seeds, suites, tracer
+from .imports import Census, Importer, time_imports
+
+
+def start() -> None:
+    try:
+        job = current_job()
+    except OSError:  # the run is over
+        return
+    channel.connect(job["events"])
+    sys.path += job["side"]
+    importer = Importer(job["module"], job["site"], job["bytecode"])
+    sys.meta_path[:0] = [*([Census()] if job["mixed"] else []), importer]
+
+    stacks = os.open(job["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    faulthandler.enable(stacks)
+    faulthandler.register(channel.DUMP_STACKS, stacks)
+    channel.send("started", pid=os.getpid())
+    devices.versioned.append(job["module"])
+    importer.after(job["module"], _imported)
+    # Registered this late, it runs before JAX forgets its devices on the way out.
+    importer.after(job["module"], lambda _: atexit.register(devices.report))
+    # Again at the end, in case another import hook got ahead of ours.
+    atexit.register(lambda: _imported(sys.modules.get(job["module"])))
+
+    origins.add_libraries([job["site"], *job["side"]])
+    atexit.register(lambda: channel.send("leaving"))
+    _watch_warnings()
+    prints.watch()
+    report_draws = seeds.seed_all(job["seed"], importer)
+    seeds.watch_entropy(job["site"])
+    suites.only[:] = job["only"]
+    importer.after("unittest.result", suites.watch_unittest)
+    importer.after("pip._internal.cli.main", functools.partial(side_pip.take_over, job))
+    if job["colab"]:
+        colab.stand_in()
+    _audit(job, importer)
+    if job["cpus"]:
+        devices.simulate(job["cpus"], importer)
+    wake = tracer.start(job["site"]) if job["trace"] else lambda: None
+    fit_logs.watch(
+        importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
+    )
+    time_imports()
+
+
+def _audit(job: Job, importer: Importer) -> None:
+    protector = write_hooks.Protector(job, importer)
+    ours = [job["bytecode"], job["installs"], job["files"]["backups"], *job["downloads"]]
+    ours += [job["events"], "/dev", "/proc", "/sys"]
+    reader = reads.Reader(ours, importer)
+
+    def uncaught(hook: object, kind: type, error: BaseException, trace: Any) -> None:
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            reader.missed_module(error.name)
+        channel.send("error", error=errors.described(error, trace))
+
+    hooks: dict[str, list[Callable[..., None]]] = {
+        "open": [reader.opened, seeds.note_device],
+        "os.listdir": [reader.listed],
+        "os.scandir": [reader.listed],
+        "sqlite3.connect": [reader.opened],
+        "sys.excepthook": [uncaught],
+    }
+    for event, hook in protector.audited().items():
+        hooks.setdefault(event, []).append(hook)
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in hooks:
+            for hook in hooks[event]:
+                hook(*arguments)
+
+    sys.addaudithook(audit)
+
+
+def _imported(module: Any) -> None:
+    if module is not None:
+        channel.send("imported", file=str(getattr(module, "__file__", None)))
+    devices.report()
+
+
+def _watch_warnings() -> None:
+    show = warnings._showwarnmsg  # type: ignore[attr-defined]
+
+    def show_and_send(warning: warnings.WarningMessage) -> None:
+        show(warning)
+        channel.send("warning", text=head(f"{warning.category.__name__}: {warning.message}", 1000))
+
+    warnings._showwarnmsg = show_and_send  # type: ignore[attr-defined]

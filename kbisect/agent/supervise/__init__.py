@@ -1,0 +1,1 @@
+"""Around the probe: its processes, its output, and the warm server."""

@@ -1,0 +1,86 @@
+"""A Ray worker's side of a run: unpacks what arrived and supervises the probe."""
+
+from __future__ import annotations
+
+import io
+import os
+import platform
+import shutil
+import socket
+import sys
+import zipfile
+from typing import Any
+
+from .. import describe, tether
+from ..files import backups, run_files
+from ..files.trees import inside
+from ..wire.job import Files, Order, Placed
+from . import client
+
+
+def unpack(archive: bytes, folder: str) -> str:
+    with zipfile.ZipFile(io.BytesIO(archive)) as files:
+        for member in files.infolist():
+            # zipfile drops ".." and leading slashes, and makes no links.
+            path = files.extract(member, folder)
+            if member.external_attr >> 16 & 0o100:
+                os.chmod(path, 0o755)
+    os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+def run(
+    order: Order,
+    files: Files,
+    env: dict[str, str],
+    needs: dict[str, str],
+    home: str,
+    *archives: bytes,
+) -> dict[str, Any] | None:
+    work, gifts, site, *side = (unpack(data, f"{home}/{n}") for n, data in enumerate(archives))
+    installed = describe.packages()
+    unlike = {
+        name: installed.get(name)
+        for name, version in needs.items()
+        if installed.get(name) != version
+    }
+    if unlike:
+        return {"unlike": unlike, "host": socket.gethostname()}
+    if order["argv"][0] == order["python"]:
+        order["argv"][0] = sys.executable
+    job: Placed = {
+        **order,
+        "python": sys.executable,
+        "env": {**os.environ, **env},
+        "site": site,
+        "side": side,
+        "files": files,
+        # The folder that the supervisor removes, should this worker be killed.
+        "scratch": home,
+        "bytecode": f"{home}/bytecode",
+        "installs": f"{home}/installs",
+        "pip": [sys.executable, "-m", "pip"],
+    }
+    os.makedirs(work + job["cwd"], exist_ok=True)
+    lasting = os.path.expanduser("~/.cache/kbisect")
+    files.update({"work": work, "gifts": gifts, "backups": f"{lasting}/kbisect-backups"})
+    files["keep_in"] = os.path.expanduser("~/kbisect-replaced")
+    files["private"] = run_files.try_view(home, order["roots"])[0] if files["private"] else []
+    for key in ("saved", "watched", "alone"):
+        files[key] = [path for path in files[key] if not inside(path, files["private"])]
+    hardware = [f"{os.cpu_count()} {platform.machine()} cores", *_gpu_names(job["env"])]
+    reply = client.run_cold(job, client.Reins(), lambda _: None)
+    backups.recover(files["backups"], tidy=True)
+    return reply and {**reply, "hardware": ", ".join(hardware)}
+
+
+def _gpu_names(env: dict[str, str]) -> list[str]:
+    ids = env.get("CUDA_VISIBLE_DEVICES")
+    if not ids or ids == "-1":
+        return []
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", f"--id={ids}", "--query-gpu=name", "--format=csv,noheader"]
+        status, names = tether.run(query)
+        if not status:
+            return names.splitlines()
+    return [f"GPU {id}" for id in ids.split(",")]

@@ -1,0 +1,83 @@
+"""Lays out one run's scratch folder and environment."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+
+from ..files import downloads
+from ..wire.job import Job, Placed
+
+AGENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+BOOT = os.path.join(AGENT, "boot")
+_PLUGIN = "_kbisect_agent.hooks.pytest_plugin"
+
+_REFUSE = (
+    '#!/bin/sh\necho "kbisect left out \\`${0##*/} $*\\`: it would change your environment."\n'
+)
+_UV = """#!/bin/sh
+case "$1 $2" in
+"pip install") shift; exec pip "$@" ;;
+"pip uninstall" | "pip sync" | sync* | add* | remove*) echo "kbisect left out \\`uv $*\\`." ;;
+*) UV_NO_SYNC=1 exec {uv} "$@" ;;
+esac
+"""
+
+
+def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
+    """The job with the run's own paths, and the probe's environment."""
+    scratch = placed["scratch"]
+    work = placed["files"]["work"]
+    job: Job = {
+        **placed,
+        "env": {},  # it may hold secrets, and the job is written to a file
+        "argv": [word.replace("\0", work) for word in placed["argv"]],
+        "name": os.urandom(8).hex(),
+        "events": f"{scratch}/events",
+        "stacks": f"{scratch}/stacks",
+        "downloads": downloads.folders(placed["env"]),
+        "agent": AGENT,
+    }
+    os.mkfifo(job["events"])
+    open(job["stacks"], "w").close()
+    os.makedirs(job["bytecode"], exist_ok=True)
+
+    env = dict(placed["env"])
+    installed = f"{job['installs']}/site-packages"
+    os.makedirs(installed, exist_ok=True)
+    job["side"] = [*job["side"], installed]
+    theirs = filter(None, [env.get("PYTHONPATH")])
+    path = [_shims(job, env), os.path.dirname(job["python"]), env["PATH"], f"{installed}/bin"]
+    env.update(
+        KBISECT_JOB=os.path.join(scratch, "job.json"),
+        PYTHONPATH=os.pathsep.join([BOOT, *([job["site"]] if not job["mixed"] else []), *theirs]),
+        PATH=os.pathsep.join(path),
+        PWD=work + job["cwd"],
+        PYTEST_PLUGINS=",".join(filter(None, [env.get("PYTEST_PLUGINS"), _PLUGIN])),
+    )
+    env.pop("PYTEST_CURRENT_TEST", None)  # kbisect itself may be running in a test
+    env.setdefault("PYTHONHASHSEED", str(job["seed"]))
+    with open(env["KBISECT_JOB"], "w", encoding="utf-8") as file:
+        json.dump(job, file)
+    return job, env
+
+
+def _shims(job: Job, env: dict[str, str]) -> str:
+    """`python`, `pytest` and `pip` use the probe's interpreter. conda is held back."""
+    folder = os.path.join(job["scratch"], "bin")
+    os.mkdir(folder)
+    python = f'#!/bin/sh\nexec {shlex.quote(job["python"])} "$@"\n'
+    scripts = {"python": python, "python3": python, "conda": _REFUSE, "mamba": _REFUSE}
+    scripts.update(dict.fromkeys(("pytest", "py.test"), python.replace('"$@"', '-m pytest "$@"')))
+    pip = python.replace('"$@"', '-m _kbisect_agent.side_pip "$@"')
+    scripts.update(pip=pip, pip3=pip)
+    uv = shutil.which("uv", path=os.path.dirname(job["python"]) + os.pathsep + env["PATH"])
+    if uv:
+        scripts["uv"] = _UV.format(uv=shlex.quote(uv))
+    for name, text in scripts.items():
+        with open(os.path.join(folder, name), "w", errors="surrogateescape") as script:
+            script.write(text)
+        os.chmod(script.name, 0o755)
+    return folder

@@ -1,0 +1,1 @@
+"""The job that goes to a run, and the events that come back."""

@@ -1,0 +1,76 @@
+"""What the agent is told about a run. Each stage on its way adds what it knows."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, TypedDict
+
+from ..supervise.opening import Fork
+
+
+class Order(TypedDict):
+    """What to run and what to watch for, on whichever machine."""
+
+    argv: list[str]
+    python: str
+    cwd: str  # the user's current folder
+    roots: list[str]  # that and the probe's own folder
+    module: str  # the package under test
+    mixed: bool  # the build is a whole environment, and `python` is its own
+    limits: dict[str, Any]  # the fields of `Limits`
+    trace: bool
+    values: bool  # whether to read the logs of `fit`
+    cpus: int  # devices to simulate
+    eager: bool
+    seed: int
+    only: list[str]  # the tests to run; empty for all
+    forks: list[Fork]  # where the ends' logs part, if the run may stop on a guess
+    wanted: str  # the name of a value that must be kept
+    keep: str  # where a set-up's new files go; empty for a probe
+    colab: bool  # whether to stand in for `google.colab`
+    verbose: bool
+
+
+class Files(TypedDict):
+    """How the user's files are kept safe in one run."""
+
+    private: list[str]  # the folders that the private view covers
+    work: str  # a mirror of the disk with a copy of the user's folder; empty to run in place
+    gifts: str  # the folder that holds the files of `given`
+    given: list[tuple[str, str, bool]]  # a name there, its path, and whether that is in the copy
+    saved: list[str]  # backed up before the run
+    watched: list[str]  # too large for that
+    alone: list[str]  # no other run may have these meanwhile
+    backups: str
+    keep_in: str  # for whatever a restore replaces
+
+
+class Placed(Order):
+    """An order with the paths of the machine that runs it."""
+
+    env: dict[str, str]
+    site: str  # the build
+    side: list[str]  # further folders for `sys.path`
+    files: Files
+    scratch: str  # the run's own, removed afterwards
+    bytecode: str
+    installs: str  # holds what the probe's `pip install` has added, for all runs
+    pip: list[str]  # the command
+
+
+class Job(Placed):
+    """A placed order with the paths inside its scratch folder."""
+
+    name: str  # unique among all runs
+    events: str
+    stacks: str
+    downloads: list[str]
+    agent: str
+
+
+def current_job() -> Job:
+    """Inside a run."""
+    with open(os.environ["KBISECT_JOB"], encoding="utf-8") as file:
+        job: Job = json.load(file)
+    return job

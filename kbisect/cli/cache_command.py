@@ -1,0 +1,30 @@
+"""`kbisect cache`, and what every command tidies up first."""
+
+import click
+
+
+def finish_restores() -> None:
+    from kbisect.builds.cache import Cache
+
+    if any(Cache().backups.glob("runs/*")):
+        from kbisect.report.progress import Display
+        from kbisect.runner import file_safety
+
+        file_safety.finish_restores(Cache().backups, Display(verbose=False).emit)
+
+
+@click.command()
+@click.option("--clear", is_flag=True, help="Delete it all. Result folders are not touched.")
+def cache(clear: bool) -> None:
+    """Show or clear the cache. KBISECT_CACHE moves it."""
+    from kbisect.builds.cache import Cache
+    from kbisect.model.units import size
+    from kbisect.report import outline, terminal
+
+    store = Cache()
+    usage = store.usage()
+    if clear:
+        store.clear()
+        return terminal.show([outline.Prose(f"Freed {size(sum(usage.values()))} in {store.root}.")])
+    rows = [[name, size(count)] for name, count in {**usage, "total": sum(usage.values())}.items()]
+    terminal.show([outline.Prose(str(store.root)), outline.Table([["Part", "Size"], *rows])])

@@ -1,0 +1,1 @@
+"""What the user gave to run, read once into one value: `Probe`."""

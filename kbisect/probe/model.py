@@ -1,0 +1,129 @@
+"""What each run starts, and what its text tells about it."""
+
+import ast
+import os
+import re
+import shlex
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from kbisect.agent import tether
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model import secrets
+from kbisect.model.errors import BadInput
+from kbisect.model.privacy import scrub
+from kbisect.probe import sources
+from kbisect.probe.secret_literals import in_code, in_unparsed
+from kbisect.store.fingerprint import Code
+
+IN_SCRATCH = "\0"  # in an argument, stands for the root of the run's copy, if it has one
+_CHECK_SYNTAX = """import sys
+try: compile(open(sys.argv[1], "rb").read(), "probe", "exec")
+except (SyntaxError, ValueError) as e: sys.exit(f"line {getattr(e, 'lineno', 1)}: {e.args[0]}")"""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What to start in each run, and what its text tells about it."""
+
+    name: str
+    text: str  # for people to read
+    argv: list[str]  # after the interpreter, unless it is a shell command
+    code: Code
+    folders: list[Path]  # its own, and last the current one
+    shell: bool = False
+    files: dict[Path, bytes] = field(
+        default_factory=dict
+    )  # each run sees these in place of the user's
+    sources: dict[Path, str] = field(default_factory=dict)  # its text and its local imports
+    python: tuple[str, ...] = ()  # each file or cell of it that is Python, as Python runs it
+    early_settings: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    cell_names: dict[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()  # what runs it, and goes on the side if the user lacks it
+
+    @cached_property
+    def _trees(self) -> list[ast.Module]:
+        return list(map(sources.parse, self.python))
+
+    @cached_property
+    def imports(self) -> frozenset[str]:
+        names = (name for tree in self._trees for name in sources.imports(tree))
+        return frozenset(name.partition(".")[0] for name in names)
+
+    @property
+    def unguarded_imports(self) -> list[str]:
+        """Those without which it cannot start."""
+        top = (
+            s
+            for tree in self._trees
+            for s in tree.body
+            if isinstance(s, ast.Import | ast.ImportFrom)
+        )
+        return [name.partition(".")[0] for each in top for name in sources.imports(each)]
+
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        found = secrets.in_text(" ".join(self.argv)) | secrets.in_text(self.text)
+        for path, text in self.sources.items():
+            if path.suffix != ".py" and ".env" in path.name:
+                found |= set(re.findall(r"""(?m)^(?:export )?\w+=["']?([^\s"']{12,})""", text))
+            found |= secrets.in_text(text)
+        for tree, text in zip(self._trees, self.python, strict=True):
+            found |= in_code(tree, text) if tree.body else in_unparsed(text)
+        return frozenset(found)
+
+    @cached_property
+    def _without_comments(self) -> str:
+        pairs = zip(self._trees, self.python, strict=True)
+        return "\n".join(
+            sources.without_comments(text) if tree.body else text for tree, text in pairs
+        )
+
+    @cached_property
+    def leaves_to_chance(self) -> bool:
+        return self.shell or sources.leaves_to_chance(self._without_comments)
+
+    @property
+    def sets_backend(self) -> bool:
+        setting = r"""(?m)^[^#\n]*(KERAS_BACKEND["'\\]*\]? *=|%env KERAS_BACKEND)"""
+        return any(
+            re.search(setting, text) for text in (self.name, self.text, *self.sources.values())
+        )
+
+    @cached_property
+    def needs_colab(self) -> bool:
+        """Elsewhere, a guarded import of it must fail as it does for the user."""
+        on_colab = "COLAB_RELEASE_TAG" in os.environ and "KAGGLE_KERNEL_RUN_TYPE" not in os.environ
+        indent = ".*" if on_colab else ""
+        imports = rf"(?m)^{indent}(from|import) google(\.colab| import colab)"
+        return any(re.search(imports, text) for text in (self.text, *self.sources.values()))
+
+    @property
+    def shell_variables(self) -> list[str]:
+        """Those that its command, its shell scripts and its notebook's shell lines spell out."""
+        scripts = [text for path, text in self.sources.items() if path.suffix != ".py"]
+        return re.findall(r"\$\{?([A-Za-z_]\w*)", "\n".join([self.name, *scripts]))
+
+    @property
+    def shareable(self) -> dict[Path, str]:
+        """Its code without secrets. Settings and data that a command names are left out."""
+        return {
+            path: scrub(text, self.secrets)
+            for path, text in self.sources.items()
+            if not self.shell or path.suffix in (".py", ".sh", ".ipynb")
+        }
+
+    def check_syntax(self, python: Interpreter, scratch: Path) -> None:
+        if self.shell or self.needs or sources.parse(self.text).body:
+            return
+        (scratch / "syntax").write_bytes(next(iter(self.files.values())))
+        status, said = tether.run([python.executable, "-Sc", _CHECK_SYNTAX, f"{scratch}/syntax"])
+        if status:
+            magic = re.search(r"(?m)^\s*[!%]", self.text)
+            raise BadInput(
+                f"{self.name} has a syntax error, {said.strip()}\n"
+                + ("Lines with ! or % work in a notebook: give the .ipynb file. " if magic else "")
+                + f"Fix it until `python {shlex.quote(self.name)}` starts."
+            )

@@ -1,0 +1,47 @@
+"""Keras 3, Keras 2 in the same repository, and Keras 2 as tf-keras."""
+
+import re
+from pathlib import Path
+from typing import ClassVar
+
+from packaging.version import Version
+
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model.options import Options
+from kbisect.projects import keras2_build, keras3_build
+from kbisect.projects.base import Project, Workshop
+from kbisect.projects.tensorflows_numbers import refuse_tensorflows_numbers
+
+
+class _AnyKeras(Project):
+    """What the two share."""
+
+    stands_alone = True
+
+    def build(self, source: Path, site: Path, workshop: Workshop) -> None:
+        if keras2_build.is_keras2(source, self.module):
+            keras2_build.build(source, site, self.module, workshop.release_up_to)
+        else:
+            keras3_build.build(source, site, workshop.cache, workshop.install_tools)
+
+    def companion(self, version: str) -> tuple[str, str] | None:
+        minor = re.match(r"v?(2\.\d+)", version)
+        return ("tensorflow", minor[1]) if minor else None
+
+
+class Keras(_AnyKeras):
+    """keras-team/keras."""
+
+    github = "keras-team/keras"
+    has_backends = True
+    rewrite = Version("2.15.0"), Version("3.0.0")
+
+    def check(self, options: Options, users: Interpreter | None = None) -> None:
+        refuse_tensorflows_numbers(options, users)
+
+
+class TfKeras(_AnyKeras):
+    """keras-team/tf-keras, which TensorFlow uses only when it is told to."""
+
+    github = "keras-team/tf-keras"
+    env: ClassVar[dict[str, str]] = {"TF_USE_LEGACY_KERAS": "1"}

@@ -1,0 +1,67 @@
+"""Failures that come from the user's own set-up, and what to do about each."""
+
+import re
+
+from packaging.requirements import Requirement
+
+from kbisect.builds import backends
+from kbisect.builds.interpreter import Interpreter, project_of
+from kbisect.model.observation import Observation
+from kbisect.model.options import BACKENDS, KNOWN_BACKENDS, Options
+from kbisect.model.target import Target
+from kbisect.symptoms import failures, startup
+from kbisect.workflow.phases import companions
+
+
+def in_environment(
+    end: Target, run: Observation, options: Options, python: Interpreter
+) -> str | None:
+    """`python` is the user's own."""
+    if failures.out_of_gpu_memory(run.error):
+        return "The GPU's memory is full. Stop whatever else holds it, then run the same again."
+    if name := startup.unknown_backend(run):
+        return f"Keras {end.name} has no backend called {name!r}. {KNOWN_BACKENDS}"
+    if run.error and startup.needs_colab(run):
+        return run.error.message
+    if module := startup.missing_module(run):
+        project = project_of(module)
+        if options.with_:
+            return _lacking_with(project, options, python)
+        if project in BACKENDS and python.backends and not run.imported_from:
+            other = python.backends[0]
+            return f"Keras is set to use {project}. Add --backend {other}, or --with {project}."
+        return (
+            f"Install {project} for {python.executable}, or choose another interpreter "
+            "with --python."
+        )
+    if needed := run.error and companions.needed_tensorflow(end, run, options.project, python):
+        # An old TensorFlow may need an old Python, which only --with looks for.
+        search = options.suggestion(with_=(*options.with_, *options.override, needed), override=())
+        return f"Keras {end.name} needs the TensorFlow of its own version:\n  {search}"
+    if module := startup.moved_on(run):
+        project = project_of(module)
+        lacks = f"Your {project} lacks something that {end.name} needs."
+        if project in backends.FITTING and not options.refit:
+            return f"{lacks} This tries another:\n  {_with(backends.FITTING[project], options)}"
+        return f"{lacks} Name a version of it that worked with --override {project}==VERSION."
+    if run.error and startup.missing_file(run) and re.search("drive/My ?Drive", run.error.message):
+        return "Mount Google Drive before the search, or copy the data here and change that path."
+    if startup.missing_file(run):
+        return "Run kbisect from the folder in which you run the script, or add --setup."
+    return None
+
+
+def _lacking_with(project: str, options: Options, users: Interpreter) -> str:
+    said = f"--with makes a new environment with only what it names, and that has no {project}."
+    if users.version_of(project) or (project in BACKENDS and users.backends):
+        backend = options.backend or (None if users.version_of(project) else users.backends[0])
+        own = options.suggestion(with_=(), override=options.with_, backend=backend)
+        return f"{said} This keeps your other packages:\n  {own}"
+    return f"{said} This adds it:\n  {options.suggestion(with_=(*options.with_, project))}"
+
+
+def _with(requirement: str, options: Options) -> str:
+    """The same search, with this in place of any other version of that package."""
+    name = Requirement(requirement).name
+    given = [line for line in (*options.with_, *options.override) if Requirement(line).name != name]
+    return options.suggestion(**{"with_" if options.with_ else "override": (*given, requirement)})

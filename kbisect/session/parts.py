@@ -1,0 +1,151 @@
+"""Sets up what a search needs before its first run, and takes it down afterwards."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache as lazily
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from kbisect.builds.builder import Builder
+from kbisect.builds.cache import Cache
+from kbisect.builds.index import Index
+from kbisect.builds.interpreter import Interpreter, users_python
+from kbisect.model.events import Emit, Note, Notes, Notice
+from kbisect.model.options import Options
+from kbisect.model.units import duration
+from kbisect.probe import history_file
+from kbisect.probe.load import load_file, load_probe
+from kbisect.probe.model import Probe
+from kbisect.projects import project_named
+from kbisect.runner.file_safety import Protection, finish_restores
+from kbisect.runner.warm import chosen_backend
+from kbisect.session import machine
+from kbisect.session.attempts import Attempts
+from kbisect.session.catalog import open_repository
+from kbisect.session.machine import Machine
+from kbisect.session.mixes import open_mixer
+from kbisect.session.scheduler import Ask, Scheduler
+from kbisect.session.setup_script import SetUpScript
+from kbisect.session.tester import Pool
+from kbisect.store import results
+from kbisect.store.fingerprint import Setting
+from kbisect.store.folder import PARENT, REPLACED, open_journal
+from kbisect.store.inputs import Inputs
+from kbisect.store.journal import Journal
+from kbisect.symptoms import table
+from kbisect.symptoms.base import BadIf
+
+# Kaggle ends a notebook after so many hours, and may then drop its output.
+_KAGGLE_HOURS, _KAGGLE_TPU_HOURS = 12, 9
+
+
+@dataclass(frozen=True)
+class Session:
+    """The parts of a search. Each phase is handed only those that it uses."""
+
+    options: Options
+    wanted: BadIf
+    folder: Path
+    notes: Notes
+    here: Machine
+    builder: Builder
+    journal: Journal
+    pool: Pool
+    setup: SetUpScript | None
+
+
+@contextmanager
+def open_session(
+    options: Options, folder: Path, show: Emit, ask: Ask | None = None
+) -> Iterator[Session]:
+    wanted, project = table.parse(options.bad_if, options.ask), project_named(options.project)
+    emit = Notes(show)
+    deadline = _deadline(options, emit)
+    cache, cwd = Cache(), Path(options.cwd)
+    # Opened late where possible: the warm start then imports while git works.
+    history = lazily(lambda: open_repository(options, cache, emit))
+    in_history = history_file.names_one(options)
+    probe = load_probe(options, history_file.fetch(options, history()) if in_history else None)
+    script = load_file(options.setup, (), options, probe.folders[-1]) if options.setup else None
+    emit.names = probe.cell_names
+    probes = [probe, script] if script else [probe]
+    with ExitStack() as stack:
+        scratch = stack.enter_context(cache.in_use())
+        finish_restores(cache.backups, emit)
+        cache.require_room()
+        users = Interpreter.at(users_python(options))
+        project.check(options, users)
+        for each in probes:
+            each.check_syntax(users, scratch)
+        python, beside = machine.interpreter(options, probe, users, cache, emit)
+        gpus, index = machine.usable_gpus(options, python, emit), Index(python, cache)
+        here = Machine(probe, python, gpus, index, users, tuple(beside))
+        leave_out = [folder, cwd / PARENT, cache.root]
+        protection = Protection(probes, leave_out, scratch, cache.backups, folder / REPLACED, emit)
+        stack.callback(protection.close)
+        local = machine.local_runner(options, wanted, here, protection, scratch, cache, emit)
+        stack.callback(local.close)
+
+        repository = None if options.releases or options.good_env else history()
+        builder = Builder(project, repository, index, cache, scratch)
+        builder.mixer = open_mixer(options, emit, builder, probe) if options.good_env else None
+        setting = replace(
+            _setting(options, here, script),
+            environments=builder.mixer.ends if builder.mixer else "",
+        )
+        inputs = Inputs(options.cwd, leave_out, cache.backups)
+        journal = stack.enter_context(open_journal(folder, options, setting, inputs, emit))
+        for_sharing = {path: text for each in probes for path, text in each.shareable.items()}
+        results.save_sources(folder, for_sharing)
+
+        job_for = partial(machine.job, options, wanted, here)
+        attempts = Attempts(
+            builder, local, job_for, lambda seen: inputs.of_run(protection.inputs(seen)), emit
+        )
+        setup = SetUpScript(script, attempts, protection, journal, deadline) if script else None
+        if options.ray:
+            cluster = stack.enter_context(
+                closing(machine.cluster(options, here, protection, scratch))
+            )
+            attempts = replace(attempts, runner=cluster)
+        pool = stack.enter_context(closing(Scheduler(attempts, journal, emit, deadline, ask)))
+        stack.callback(cache.closing.set)
+        builder.always += [n for each in probes for n in each.needs if n not in python.packages]
+        for notice in probe.notices:
+            emit(Note(notice))
+        yield Session(options, wanted, folder, emit, here, builder, journal, pool, setup)
+
+
+def _deadline(options: Options, emit: Emit) -> float | None:
+    budget = options.budget_seconds
+    if budget is None and os.environ.get("KAGGLE_KERNEL_RUN_TYPE"):
+        on_tpu = "ISTPUVM" in os.environ or "TPU_NAME" in os.environ
+        on_tpu |= "tpu" in (options.devices or "").lower()
+        limit = 3600 * (_KAGGLE_TPU_HOURS if on_tpu else _KAGGLE_HOURS)
+        # The notebook began with the container's first process.
+        age = time.time() - psutil.Process(1).create_time()
+        budget = max(limit - 3600 - (age if age < limit else 0), 300)
+        emit(
+            Notice(f"On Kaggle the search pauses after {duration(budget)}; --budget changes that.")
+        )
+    return budget and time.monotonic() + budget
+
+
+def _setting(options: Options, here: Machine, setup: Probe | None) -> Setting:
+    beside_the_point = {"kbisect", "pip", options.project}
+    return Setting(
+        probe=here.probe.code,
+        setup=setup.code if setup else None,
+        good=options.good,
+        python=here.python.version,
+        packages=sorted(p for p in here.python.packages.items() if p[0] not in beside_the_point),
+        backend=options.backend or chosen_backend(here.probe, dict(os.environ)),
+        project=options.project,
+        devices=options.wanted_devices,
+        gpus=[gpu.name for gpu in here.gpus],
+    )

@@ -1,0 +1,271 @@
+"""Lists the differences between two runs that both get to the end, likeliest first."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import groupby, islice, pairwise, zip_longest
+
+from kbisect.agent.supervise.transcript import BAR
+from kbisect.model.observation import Limits, Observation
+from kbisect.symptoms import failures
+from kbisect.symptoms.base import Lacks, Symptom
+from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.kinds.error import Survived
+from kbisect.symptoms.kinds.memory import IfMemory
+from kbisect.symptoms.kinds.slower import IfSlower
+from kbisect.symptoms.kinds.value import IfValue
+from kbisect.symptoms.kinds.warning import Warns, new_warnings
+from kbisect.symptoms.lines import Line, place_of_lines, side_by_side
+from kbisect.symptoms.places import place_of
+from kbisect.symptoms.printed import PrintedNumber, Relabelled, Replaced, Spot, Swapped, quoted
+from kbisect.symptoms.quantity import NOTABLE_COST
+
+_ROUNDING = 1e-4  # of a value
+_MOST_OF_A_KIND = 20
+MOST_DIFFERENCES = 5
+
+
+def candidates(
+    good: Observation, bad: Observation, limits: Limits, ranks: Collection[Rank] = tuple(Rank)
+) -> list[Candidate]:
+    if good.printed_at is None or bad.printed_at is None:  # stored before bars were kept
+        good, bad = (
+            replace(run, logged=tuple(n for n in run.logged if not n.startswith(BAR)))
+            for run in (good, bad)
+        )
+    errors = list(_errors(good, bad, limits))
+    own, logged = (_Output(good, bad, each, limits) for each in (True, False))
+    found = [*errors, *own.changes(beside_errors=bool(errors)), *_warnings(good, bad, limits)]
+    found += [*_changed_logs(good, bad), *logged.changes(beside_errors=bool(errors))]
+    costs = (cost() for cost in (IfSlower, IfMemory) if cost.hints(good, bad))
+    found += [Candidate(Rank.COST, cost.parts(bad)[0], type(cost)) for cost in costs]
+    return sorted((each for each in found if each.rank in ranks), key=lambda each: each.rank)
+
+
+def _of(rank: Rank, symptom: Symptom) -> Candidate:
+    return Candidate(rank, symptom, symptom.description, symptom.place)
+
+
+def _errors(good: Observation, bad: Observation, limits: Limits) -> Iterator[Candidate]:
+    for run, other in ((bad, good), (good, bad)):
+        usual = other.caught + other.ignored
+        for error in run.caught + run.ignored:
+            replaced = [old for old in usual if place_of(old).meets(place_of(error))]
+            if any(failures.same_error(error, old) for old in usual) or (replaced and run is good):
+                continue
+            how = "catches" if error in run.caught else "goes on after"
+            text = f"the script {how} {failures.error_text(error)}"
+            symptom = Survived(
+                description=text,
+                limits=limits,
+                like=error,
+                usual=usual,
+                cleared_by=frozenset(other.printed_at or ()).difference(run.printed_at or ()),
+                tolerated=(good, bad),
+                place=place_of(error),
+            )
+            if run is good:
+                yield _of(Rank.OWN, Lacks.of(symptom, f"only at the good version, {text}"))
+            else:
+                yield _of(Rank.REWORDED if replaced else Rank.OWN, symptom)
+
+
+def _warnings(good: Observation, bad: Observation, limits: Limits) -> Iterator[Candidate]:
+    for run, other in ((bad, good), (good, bad)):
+        for warning in new_warnings(run, other)[:_MOST_OF_A_KIND]:
+            text = failures.shorten(failures.gist(warning), 160)
+            symptom = Warns(
+                description=f"a new warning: {text}",
+                limits=limits,
+                tolerated=(good, bad),
+                like=(warning,),
+                at_bad=bad.warnings,
+            )
+            lacks = Lacks.of(symptom, f"only the good version warns: {text}")
+            yield _of(Rank.LOGGED, symptom if run is bad else lacks)
+
+
+def _changed_logs(good: Observation, bad: Observation) -> Iterator[Candidate]:
+    for name in bad.logged_values:
+        if gap := _gap(good.values.get(name, bad.values[name]), bad.values[name]):
+            rank = Rank.ROUNDING if gap < _ROUNDING else Rank.LOGGED
+            yield Candidate(rank, IfValue(name), "logs")
+
+
+class _Output:
+    """The lines that the script printed in two runs, or else those of its libraries."""
+
+    def __init__(self, good: Observation, bad: Observation, own: bool, limits: Limits) -> None:
+        self._runs, self._own, self._limits = (good, bad), own, limits
+        self._before, self._after = side_by_side(good, bad, own)
+        self._usual = Counter(line.key for line in self._before)
+        self._now = Counter(line.key for line in self._after)
+        self._errors = [error for run in self._runs for error in run.caught + run.ignored]
+        self._messages = {failures.gist(error.message)[:30] for error in self._errors} - {""}
+
+    def changes(self, beside_errors: bool) -> Iterator[Candidate]:
+        replaced = self._replaced()
+        if beside_errors:  # they print lines, and keep others from being printed
+            replaced = filter(self._is_no_part_of_an_error, replaced)
+        for symptom in islice(replaced, _MOST_OF_A_KIND):
+            yield _of(self._rank((symptom.new or symptom.gone)[0]), symptom)
+        yield from islice(self._swapped(), 1)
+        spots = list(self._changed_spots())
+        for old, spot in spots:
+            yield from self._numbers(old, spot)
+        # In a library's lines, such as a model's summary, labels change with most releases.
+        labels = (each for old, spot in spots if self._own for each in self._labels(old, spot))
+        yield from islice(labels, _MOST_OF_A_KIND)
+
+    def _rank(self, line: Line) -> Rank:
+        if self._repeats_an_error(line):
+            return Rank.REWORDED
+        if self._own:
+            return Rank.OWN
+        return Rank.PROGRESS_BAR if line.text.startswith(BAR) else Rank.LOGGED
+
+    def _repeats_an_error(self, line: Line) -> bool:
+        return any(start in line.text for start in self._messages)
+
+    def _replaced(self) -> Iterator[Replaced]:
+        before, after, usual, now = self._before, self._after, self._usual, self._now
+        keys = [line.key for line in before], [line.key for line in after]
+        for kind, start, end, new_start, new_end in SequenceMatcher(None, *keys).get_opcodes():
+            gone = [line for line in before[start:end] if now[line.key] < usual[line.key]]
+            new = [line for line in after[new_start:new_end] if now[line.key] > usual[line.key]]
+            for old_lines, new_lines in _pairs(gone, new) if kind != "equal" else ():
+                yield Replaced(
+                    description=_replacement(old_lines, new_lines),
+                    limits=self._limits,
+                    tolerated=self._runs,
+                    place=place_of_lines(old_lines, new_lines),
+                    own=self._own,
+                    gone=old_lines,
+                    new=new_lines,
+                    usual=usual,
+                )
+
+    def _is_no_part_of_an_error(self, change: Replaced) -> bool:
+        lines = change.gone + change.new
+        is_one_line = len(change.gone) == len(change.new) == 1
+        shows_one = any(self._repeats_an_error(n) or "Traceback" in n.text for n in lines)
+        at_one = any(place_of(error).meets(change.place) for error in self._errors)
+        return is_one_line and not (shows_one or at_one)
+
+    def _swapped(self) -> Iterator[Candidate]:
+        order = {line.key: index for index, line in enumerate(self._before)}
+        shared = (line for line in self._after if self._usual[line.key] == self._now[line.key] == 1)
+        for early, late in pairwise(shared):
+            if order[early.key] > order[late.key]:
+                swapped = Swapped(
+                    description=f"it prints {quoted(early)} before {quoted(late)}, not after it",
+                    limits=self._limits,
+                    tolerated=self._runs,
+                    own=self._own,
+                    early=early,
+                    late=late,
+                )
+                yield _of(self._rank(early), swapped)
+
+    def _changed_spots(self) -> Iterator[tuple[Line, Spot]]:
+        """Of each form, its last line, where training has got furthest, and the most changed."""
+        sides: dict[object, tuple[list[Line], list[Line]]] = defaultdict(lambda: ([], []))
+        for side, lines in enumerate((self._before, self._after)):
+            for line in lines:
+                sides[line.key][side].append(line)
+        by_form: dict[str, list[tuple[Line, Spot]]] = defaultdict(list)
+        for before, after in sides.values():
+            earlier = range(len(after) - 1) if len(before) == len(after) else ()
+            for turn in (*earlier, -1) if before and after else ():
+                old, new = before[turn], after[turn]
+                if (old.numbers, old.labels) != (new.numbers, new.labels):
+                    by_form[new.form].append((old, Spot(self._own, new, turn)))
+        for *others, last in by_form.values():
+            others.sort(key=lambda each: -max(_gaps(each[0], each[1].example), default=0))
+            yield from [last, *others][:MOST_DIFFERENCES]
+
+    def _numbers(self, old: Line, spot: Spot) -> Iterator[Candidate]:
+        new, place = spot.example, place_of_lines([old])
+        gaps = _gaps(old, new)
+        changed = sorted((n for n, gap in enumerate(gaps) if gap), key=lambda n: -gaps[n])
+        for position in changed[:MOST_DIFFERENCES]:
+            number, rank = PrintedNumber(spot=spot, position=position), self._rank(new)
+            if new.is_time(position):
+                if new.value(position) > NOTABLE_COST * old.value(position):
+                    cost = replace(number, as_cost=True)
+                    yield Candidate(rank if self._own else Rank.COST, cost, new.form)
+                rank = Rank.LIKE_NOISE
+            elif gaps[position] < _ROUNDING or _last_digit(old, new, position):
+                rank = Rank.ROUNDING
+            yield Candidate(rank, number, new.form, place)
+
+    def _labels(self, old: Line, spot: Spot) -> Iterator[Candidate]:
+        labels = zip_longest(old.labels, spot.example.labels, fillvalue="")
+        for position, (good, bad) in enumerate(labels):
+            if good != bad and not any(map(_is_our_doing, (good, bad), self._runs)):
+                relabelled = Relabelled(
+                    description=_replacement([old], [spot.example]),
+                    limits=self._limits,
+                    tolerated=self._runs,
+                    place=place_of_lines([old]),
+                    own=True,
+                    spot=spot,
+                    position=position,
+                    good=good,
+                    bad=bad,
+                )
+                yield _of(Rank.LIKE_NOISE, relabelled)
+
+
+def _is_our_doing(label: str, run: Observation) -> bool:
+    """kbisect chooses the version, and in a mix of environments each package's version and path."""
+    release = label.lstrip("v").split(".")[:2]
+    is_version = any(version.split(".")[:2] == release for version in run.versions.values())
+    return is_version or bool(run.modules)
+
+
+def _pairs(
+    gone: Sequence[Line], new: Sequence[Line]
+) -> Iterator[tuple[tuple[Line, ...], tuple[Line, ...]]]:
+    """Neighbouring lines may have changed at different commits, so each statement stands alone."""
+    if len(gone) == len(new):
+        yield from (((old,), (line,)) for old, line in zip(gone, new, strict=True))
+        return
+    olds, news = (
+        [tuple(group) for _, group in groupby(lines, lambda line: line.statement)]
+        for lines in (gone, new)
+    )
+    for lines in news:
+        same = [old for old in olds if old[0].statement == lines[0].statement or len(news) == 1]
+        olds = [old for old in olds if old not in same]
+        yield sum(same, ()), lines
+    yield from ((old, ()) for old in olds)
+
+
+def _replacement(gone: Sequence[Line], new: Sequence[Line]) -> str:
+    def some(lines: Sequence[Line]) -> str:
+        return quoted(lines[0]) + (f" and {len(lines) - 1} more" if lines[1:] else "")
+
+    if not new:
+        return f"it does not print {some(gone)}"
+    return f"it prints {some(new)}" + (f" in place of {some(gone)}" if gone else "")
+
+
+def _gaps(old: Line, new: Line) -> list[float]:
+    return [_gap(old.value(n), new.value(n)) for n in range(len(new.numbers))]
+
+
+def _gap(old: float, new: float) -> float:
+    """As a share of the larger value."""
+    if str(old) == str(new) or old == new:
+        return 0.0
+    return abs(new - old) / max(abs(old), abs(new)) if math.isfinite(new - old) else 1.0
+
+
+def _last_digit(old: Line, new: Line, position: int) -> bool:
+    decimals = len(new.numbers[position].partition(".")[2])
+    unit = 10.0**-decimals
+    close = abs(old.value(position) - new.value(position)) < 1.5 * unit
+    return decimals >= 3 and new.numbers[position][-decimals:].isdigit() and close

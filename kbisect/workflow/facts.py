@@ -1,0 +1,34 @@
+"""What a search hands over to be put into words."""
+
+from dataclasses import dataclass, field
+
+from kbisect.model.options import Options
+from kbisect.session.catalog import Targets
+from kbisect.session.mixes import Mixes
+from kbisect.session.parts import Session
+from kbisect.workflow.claims import WayOut
+from kbisect.workflow.endings import Ending
+from kbisect.workflow.explain import Answers
+from kbisect.workflow.packages.all_causes import Mended
+
+
+@dataclass(frozen=True)
+class OfEnvironments:
+    """What a search between two environments adds."""
+
+    mixes: Mixes
+    mended: Mended | None
+    pythons: tuple[str, str] | None  # the good one and the bad one, if Python itself is at fault
+    commit_search: Options | None  # goes on from a release to its commit
+
+
+@dataclass(frozen=True)
+class Facts:
+    """They hold for as long as the session is open."""
+
+    session: Session
+    catalog: Targets
+    endings: list[Ending]
+    answers: Answers = field(default_factory=Answers)
+    way_out: WayOut = field(default=WayOut())
+    environments: OfEnvironments | None = None

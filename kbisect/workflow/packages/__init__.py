@@ -1,0 +1,1 @@
+"""The phases that find the packages at fault between two environments."""

@@ -1,0 +1,130 @@
+"""Decides which stretch of history to search, and in which direction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from kbisect.model.errors import BadInput
+from kbisect.model.events import Emit, Notice
+from kbisect.model.observation import Judgement
+from kbisect.model.result import Reason
+from kbisect.model.target import Target
+from kbisect.session.catalog import Catalog, Pin
+from kbisect.session.tester import Request, Tester
+from kbisect.symptoms import startup
+from kbisect.symptoms.candidates import Rank
+from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Route
+from kbisect.workflow.evidence import try_each
+from kbisect.workflow.phases.ends import Brief, compare_ends
+
+
+def walk_back(
+    bad: Target, older: Sequence[Version], pin: Pin, brief: Brief, tester: Tester
+) -> Compared:
+    """Looks for a release that works, in growing strides."""
+    firsts = {version.release[:2]: version for version in reversed(older)}
+    minors = [v for v in firsts.values() if v.major == older[-1].major]
+    if not minors:
+        raise BadInput(
+            f"There is no earlier release of the same major version as {bad.name} to go back to.\n"
+            "Name a version that worked with --good."
+        )
+    oldest_bad = bad
+    lesser: list[Differ] = []
+    for index in dict.fromkeys(min(2**n - 2, len(minors) - 1) for n in range(1, 12)):
+        compared = compare_ends(pin(str(minors[index])), bad, replace(brief, stake=0), tester)
+        if isinstance(compared, Differ):
+            if _works_there(compared, brief):
+                return replace(compared, nearer_bad=oldest_bad)
+            lesser.append(replace(compared, nearer_bad=oldest_bad))
+            continue
+        ends, symptom = compared.ends, compared.symptom
+        measured = isinstance(compared, Alike) and compared.measured
+        # A number, a line or a new warning shows only beside a release that lacks it.
+        relative = measured or (compared.reason is Reason.BOTH_GOOD and brief.wanted.is_relative)
+        if startup.could_not_start(ends.good_run) or startup.missing_file(ends.good_run):
+            return (
+                _best(lesser) or compared
+            )  # which shows neither that it worked nor that it never did
+        if not (symptom or relative or compared.reason is Reason.BOTH_BAD):
+            return _best(lesser) or compared
+        if measured or (symptom.shown(ends.good_run) if symptom else ends.bad_run.nonfinite):
+            oldest_bad = ends.good
+    if best := _best(lesser):
+        return best
+    if lesser:
+        return Alike(lesser[-1].ends, Reason.NEVER_WORKED, lesser[-1].symptom)
+    if oldest_bad == bad:
+        return compared
+    return Alike(replace(ends, good=oldest_bad), Reason.NEVER_WORKED, symptom)
+
+
+def _works_there(differ: Differ, brief: Brief) -> bool:
+    """Nobody has called this release good, so only a plain difference ends the walk."""
+    is_plain = differ.rank is Rank.OWN and not all(s.is_absence for s in differ.symptoms)
+    return is_plain or not brief.wanted.any_output
+
+
+def _best(lesser: Sequence[Differ]) -> Differ | None:
+    """What is left if no release differs plainly. One that fails in other words does not work."""
+    working = (each for each in lesser if each.rank is not Rank.REWORDED)
+    return min(working, key=lambda each: (each.symptom.is_absence, each.rank), default=None)
+
+
+def choose_route(
+    differ: Differ, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester, emit: Emit
+) -> Route | Blocked:
+    ends = differ.ends
+    good, bad = ends.good, differ.nearer_bad or ends.bad
+    majors = [run.versions.get("keras", "")[:1] for run in (ends.good_run, ends.bad_run)]
+    if (rewrite := catalog.rewrite) and sorted(majors) == [str(each.major) for each in rewrite]:
+        across = Route(good, bad, True) if majors[0] < majors[1] else Route(bad, good, False)
+        last, first = (pin(str(each)) for each in rewrite)
+        side = _side_of_rewrite(differ, across, last, first, brief, catalog, tester)
+        if isinstance(side, Blocked):
+            return side
+        good, bad = (side.old, side.new) if side.broke else (side.new, side.old)
+    if catalog.precedes(good, bad):
+        return Route(good, bad, broke=True)
+    if catalog.precedes(bad, good):
+        return Route(bad, good, broke=False)
+
+    base = catalog.merge_base(good, bad)
+    emit(Notice(f"Neither version descends from the other. Testing {base.name}, where they part."))
+    (verdict,) = _verdicts([base], differ, brief, tester)
+    route = Route(base, good, broke=False) if verdict == "bad" else Route(base, bad, broke=True)
+    return Blocked(ends, differ.symptom, route, Reason.MERGE_BASE) if verdict == "skip" else route
+
+
+def _verdicts(
+    targets: Sequence[Target], differ: Differ, brief: Brief, tester: Tester
+) -> list[Judgement]:
+    requests = [
+        replace(Request.judged(target, "end", differ.symptom), seed=differ.ends.bad_run.seed)
+        for target in targets
+    ]
+    return [seen.verdict.value for seen in try_each(requests, brief.tries(differ.ends), tester)]
+
+
+def _side_of_rewrite(
+    differ: Differ,
+    across: Route,
+    last: Target,
+    first: Target,
+    brief: Brief,
+    catalog: Catalog,
+    tester: Tester,
+) -> Route | Blocked:
+    """Most commits between Keras 2 and 3 have no `keras` package, so none of them is tried."""
+    old, new = ("good", "bad") if across.broke else ("bad", "good")
+    before, after = _verdicts([last, first], differ, brief, tester)
+    if after == old:
+        return replace(across, old=first)
+    if before == new:
+        return replace(across, new=last)
+    blocked = Blocked(differ.ends, differ.symptom, Route(last, first, across.broke), Reason.SKIPPED)
+    if (before, after) != (old, new):
+        return blocked
+    between = catalog.repository.between(last.id, first.id) if catalog.repository else {}
+    return replace(blocked, reason=Reason.REWRITE, suspects=tuple(between))

@@ -1,0 +1,170 @@
+"""Repeats the ends until it is clear which of their differences are more than chance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, groupby
+
+from kbisect.model.observation import Limits, Observation
+from kbisect.model.result import Reason
+from kbisect.session.tester import Request, Tester
+from kbisect.symptoms import failures
+from kbisect.symptoms.base import Symptom
+from kbisect.symptoms.candidates import Candidate, Rank, Samples
+from kbisect.symptoms.differences import MOST_DIFFERENCES, candidates
+from kbisect.symptoms.lines import lines_of
+from kbisect.symptoms.quantity import Quantity, readings
+from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
+
+# Where the seed changes the output, two runs may agree by luck.
+_REPEATS_WITH_CHANCE = 4
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    """Gives like runs of the two ends."""
+
+    ends: Ends
+    limits: Limits
+    tester: Tester
+    timed: bool = False
+    lines: bool = True
+    seed: int | None = None  # the same for all, if any
+
+    def _requests(self) -> list[Request]:
+        like = Request(self.ends.bad, "end", self.limits, timed=self.timed, same_length=True)
+        like = replace(like, values=self.lines and not self.timed)
+        like = replace(like, seed=self.seed, same_seed=bool(self.seed))
+        return [like, replace(like, target=self.ends.good)]
+
+    def take(self, repeats: int) -> Samples:
+        """The ends take turns, so that a machine that drifts treats them alike."""
+        runs = self.tester.observe(self._requests() * repeats)
+        return runs[1::2], runs[0::2]
+
+    def in_turns(self, repeats: int) -> Samples:
+        """If all runs of one end were stored earlier, a clock would seem to tell the ends apart."""
+        samples, records = self.take(repeats), self.tester.records()
+        used = {id(run) for runs in samples for run in runs}
+        turns = [end for end, _ in groupby(r.target for r in records if id(r.run) in used)]
+        if len(turns) == 2:
+            (request,) = (each for each in self._requests() if each.target.id == turns[0].id)
+            last = max(r.number for r in records if id(r.run) in used)
+            earlier = sum(request.met_by(r) for r in records if r.number <= last)
+            again = self.tester.observe([request] * (earlier + 1))[-1]
+            samples[request.target == self.ends.bad].append(again)
+        return samples
+
+
+def measure(ends: Ends, quantity: Quantity, limits: Limits, tester: Tester) -> Compared:
+    """The ends' first runs have filled the caches of bytecode and of the disk."""
+    good_run, bad_run = ends.good_run, ends.bad_run
+    if good_run.untestable or bad_run.untestable:
+        return Unusable(ends, Reason.SKIPPED)
+    if quantity.timed and (good_run.failed or bad_run.failed or good_run.stopped == "timeout"):
+        if failures.same_failure(good_run, bad_run):
+            return Alike(ends, Reason.BOTH_BAD)
+        return Unusable(ends, Reason.ANOTHER_SYMPTOM)
+
+    sampler = _Sampler(ends, limits, tester, quantity.timed, lines=not good_run.has_values)
+    for repeats in count(1):
+        good, bad = sampler.take(repeats)
+        parts = min((quantity.parts(run) for run in good + bad), key=len)
+        if any(parts[0].read(run) is None for run in good + bad):
+            return Unusable(ends, Reason.NO_VALUE)
+        verdicts = [part.apart(readings(part, good), readings(part, bad)) for part in parts]
+        if True in verdicts:
+            return Differ(ends, parts[verdicts.index(True)].symptom(good, bad, limits))
+        if None not in verdicts:
+            break
+    values = readings(parts[0], good), readings(parts[0], bad)
+    steady = len({*values[0], *values[1]}) == 1
+    return Alike(
+        ends, Reason.BOTH_GOOD if steady else Reason.TOO_NOISY, measured=parts[0].describe(*values)
+    )
+
+
+def find_differences(
+    ends: Ends, limits: Limits, tester: Tester, only: Callable[[Candidate], bool] = bool
+) -> Differ | None:
+    """The differences of the first rank that has any. The others are only named."""
+    sampler = _Sampler(ends, limits, tester)
+    (good,), (bad,) = sampler.take(1)
+    ends = replace(ends, good_run=good, bad_run=bad)
+    found = list(filter(only, candidates(good, bad, limits)))
+    if good.dice and (good.seed, good.dice) == (bad.seed, bad.dice):
+        plain = (each for each in found if each.rank <= Rank.LOGGED and not each.what.timed)
+        found += [replace(each, rank=Rank.ONE_SEED) for each in plain if each.follows_dice]
+
+    for rank, timed in sorted({(each.rank, each.what.timed) for each in found}):
+        group = [each for each in found if (each.rank, each.what.timed) == (rank, timed)]
+        seed = good.seed if rank is Rank.ONE_SEED else None
+        if not (proven := _beyond_chance(group, replace(sampler, timed=timed, seed=seed))):
+            continue
+        symptoms = [
+            _under_one_seed(each, symptom, sampler) if seed else symptom for each, symptom in proven
+        ]
+        samples, told = sampler.take(1 if timed else 2), {each.topic for each, _ in proven}
+        unsearched = []
+        lesser = (each for each in found if (each.rank, each.what.timed) > (rank, timed))
+        rest = [*proven[MOST_DIFFERENCES:], *_proven(list(lesser), samples, limits)]
+        for each, symptom in rest:
+            if each.topic not in told and each.rank is not Rank.LIKE_NOISE:
+                told.add(each.topic)
+                unsearched.append(symptom.description)
+        more = tuple(symptoms[1:MOST_DIFFERENCES])
+        return Differ(ends, symptoms[0], more=more, unsearched=tuple(unsearched), rank=rank)
+    return None
+
+
+def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Candidate, Symptom]]:
+    for repeats in count(2):
+        samples = sampler.take(repeats)
+        holding = [(each, each.holds(samples)) for each in group]
+        group = [each for each, holds in holding if holds is not False]
+        certain = [each for each, holds in holding if holds]
+        if not group:
+            return []
+        lucky = (
+            any(each.follows_dice for each in certain)
+            and not sampler.timed
+            and any(map(_varies, samples))
+        )
+        doubtful = lucky or group[0].rank is Rank.LIKE_NOISE
+        if certain and repeats >= (_REPEATS_WITH_CHANCE if doubtful else 2):
+            break
+    return _proven(certain, sampler.in_turns(repeats), sampler.limits)
+
+
+def _proven(
+    group: Sequence[Candidate], samples: Samples, limits: Limits
+) -> list[tuple[Candidate, Symptom]]:
+    """Those that hold, with one of each topic before the second of any."""
+    by_topic: dict[object, list[tuple[Candidate, Symptom]]] = {}
+    for each in group:
+        if each.holds(samples):
+            symptom, same = each.symptom(samples, limits), by_topic.setdefault(each.topic, [])
+            # Numbers that come from training move together, whichever commit moved them.
+            is_trained = each.is_fraction and samples[1][0].dice
+            if not same or (symptom.number and not (symptom.unsteady or is_trained)):
+                same.append((each, symptom))
+    ordered = ((turn, pair) for same in by_topic.values() for turn, pair in enumerate(same))
+    return [pair for _, pair in sorted(ordered, key=lambda each: each[0])]
+
+
+def _under_one_seed(candidate: Candidate, symptom: Symptom, sampler: _Sampler) -> Symptom:
+    good = sampler.take(2)[0]
+    said = f"{symptom.description}, under one seed"
+    stored = (r.run for r in sampler.tester.records() if r.target == sampler.ends.good)
+    if spread := candidate.spread([run for run in stored if run.as_long_as(sampler.limits)]):
+        said += f"; other seeds give {spread} at the good version"
+    return replace(symptom, description=said, seed=good[0].seed, dice=good[0].dice)
+
+
+def _varies(runs: Sequence[Observation]) -> bool:
+    """Whether the script draws random numbers, and they show in what it prints or logs."""
+
+    def shown(run: Observation) -> str:
+        lines = [(line.form, line.numbers) for line in lines_of(run, own=True)]
+        return str((lines, [run.values[name] for name in run.logged_values]))
+
+    return len({run.dice for run in runs}) > 1 and len(set(map(shown, runs))) > 1

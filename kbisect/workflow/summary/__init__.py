@@ -1,1 +1,0 @@
-"""An ending in; the result and its advice out."""

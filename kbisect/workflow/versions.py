@@ -1,0 +1,35 @@
+"""A search between two commits or two releases, then `explain` and the pin."""
+
+from functools import partial
+
+from kbisect.model.errors import OutOfTime
+from kbisect.session.catalog import open_catalog, pinned
+from kbisect.session.parts import Session
+from kbisect.workflow.endings import Paused, Searched
+from kbisect.workflow.explain.continuation import answer_all
+from kbisect.workflow.facts import Facts
+from kbisect.workflow.investigation import investigate
+from kbisect.workflow.phases.end_names import name_ends
+from kbisect.workflow.phases.pins import way_out
+from kbisect.workflow.phases.preparation import brief_of, set_up
+
+
+def search(session: Session, advise: bool) -> Facts:
+    options, here, pool, emit = session.options, session.here, session.pool, session.notes
+    catalog = open_catalog(session.builder)
+    pin = partial(pinned, catalog, session.journal, emit)
+    installed_in = here.users if here.users.version_of(options.project) else here.python
+    good, bad = name_ends(options, installed_in, catalog, pin, emit)
+    try:
+        if good:
+            set_up(session, good)
+        brief = brief_of(session, trace=catalog.repository is not None)
+        endings = investigate(good, bad, brief, options, here.python, catalog, pin, pool, emit)
+    except OutOfTime:
+        endings = [Paused()]
+
+    answers = answer_all(endings, options, here, catalog, pin, pool, session.folder)
+    searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
+    beside = None if here.python == here.users else here.beside
+    way = way_out(searches, options.project, beside, options.explain, catalog, pool)
+    return Facts(session, catalog, endings, answers, way)
