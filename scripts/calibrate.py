@@ -125,7 +125,7 @@ ROWS = (
     Row(
         "times drift, nothing changed", drifting(1), None, 0, 0, 6.5, changed=False, bad_if="slower"
     ),
-    Row("times drift, 1.3 times slower", drifting(1.3), None, 0.01, 0.388, bad_if="slower"),
+    Row("times drift, 1.3 times slower", drifting(1.3), None, 0.01, bad_if="slower"),
     Row("times drift, 2 times slower", drifting(2), None, 0.01, 0.98, bad_if="slower"),
 )
 

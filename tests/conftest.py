@@ -12,13 +12,6 @@ from tests.toys import History, PackageIndex  # noqa: E402
 from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip  # noqa: E402
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("first_case") and any(item.callspec.indices.values()):
-            item.add_marker("full")
-
-
 @pytest.fixture(scope="session")
 def line(tmp_path_factory):
     """Commits 0 to 12, from v3.0.0 to v3.1.0, in which `keras.N` is the commit's number."""

@@ -17,7 +17,7 @@ from tests.toys import breaks_at
 from tests.user import ROOT, contents
 
 PROBING = """--repo --backend --command --setup --bad-if --steps --timeout --budget --devices
-    --releases --package --with --jobs --out --verbose -v"""
+    --releases --package --with --override --jobs --out --verbose -v"""
 OPTIONS = {
     "run": f"""{PROBING} --good --bad --python --flaky --ask --ray --resume-from --fresh --explain
         --cold --json --good-env --bad-env""",

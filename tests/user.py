@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -36,6 +37,16 @@ def need(tool):
     if not (path := shutil.which(tool)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
     return path
+
+
+def need_view():
+    if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this kernel refuses namespaces")
+
+
+def _heed_ctrl_c():
+    """A shell starts a job in the background with SIGINT ignored, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def eventually(condition, seconds=60):
@@ -150,7 +161,7 @@ class User:
             cwd=self.folder,
             env=self.env,
             encoding="utf-8",
-            **{**pipes, **options},
+            **{**pipes, "preexec_fn": _heed_ctrl_c, **options},
         )
 
     def finish(self, process, status=0, typing=""):

@@ -12,9 +12,11 @@ from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from kbisect.builds.interpreter import Interpreter
+from kbisect.history.refs import as_version
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,11 @@ class Distribution:
             return not each.marker or each.marker.evaluate(markers)
 
         return list(filter(applies, self._requirements))
+
+
+def fits(version: str | None, specifier: SpecifierSet) -> bool:
+    parsed = as_version(version or "")
+    return version is not None and (parsed is None or specifier.contains(parsed, prereleases=True))
 
 
 def installed_in(sites: Iterable[str | Path]) -> dict[str, list[Distribution]]:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from kbisect.agent import tether
 from kbisect.agent.files.trees import remove
 from kbisect.builds.cache import Cache
+from kbisect.builds.distributions import fits, installed_in
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput, EnvironmentProblem
@@ -49,16 +50,40 @@ def managed(
 
 
 def beside(
-    requirements: Sequence[str], users: Interpreter, cache: Cache, emit: Emit
+    requirements: Sequence[str], used: Collection[str], users: Interpreter, cache: Cache, emit: Emit
 ) -> Interpreter:
-    """The user's environment with these in front of it. Theirs stays as it is."""
+    """The user's environment with these in front of it. Theirs stays as it is.
+
+    Of the `used` packages and what they require, those that cannot run beside these move too.
+    """
 
     def make(folder: Path) -> None:
         emit(Activity(f"Installing {' '.join(requirements)} on the side"))
-        Index(layered(folder, users), cache).install(requirements, "--prefer-binary")
+        python, wanted = layered(folder, users), list(requirements)
+        while True:
+            Index(python, cache).install(wanted, "--prefer-binary")
+            python = Interpreter.at(python.executable)
+            if not (unfit := _upset(used, python, users).difference(wanted)):
+                return
+            wanted += sorted(unfit)
 
-    key = digest(users.executable, users.packages, sorted(requirements))
+    key = digest(users.executable, users.packages, sorted(requirements), sorted(used))
     return Interpreter.at(str(cache.entry("environments", key, make) / "bin" / "python"))
+
+
+def _upset(used: Collection[str], python: Interpreter, users: Interpreter) -> set[str]:
+    """Those with a requirement that the user's own version met, and the new one does not."""
+    installed, pending, upset = installed_in(python.sites), list(used), set()
+    for name in pending:
+        for needed in installed[name][0].requires(python) if name in installed else ():
+            met = [
+                fits(each.packages.get(needed.name), needed.specifier) for each in (users, python)
+            ]
+            if met == [True, False]:
+                upset.add(name)
+            if needed.name not in pending:
+                pending.append(needed.name)
+    return upset
 
 
 def empty(folder: Path, users: Interpreter) -> Path:

@@ -4,7 +4,9 @@ import functools
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +19,7 @@ from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
 from kbisect.model.errors import Cancelled, EnvironmentProblem
 from kbisect.model.privacy import scrub
+from kbisect.model.target import digest
 
 _PLACES = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
 _SETTINGS = {
@@ -67,6 +70,22 @@ class Index:
         yanked = set(filter(None, map(as_version, skipped))) - offered
         self.yanked |= {(project, version) for version in yanked}
         return sorted(offered | yanked)
+
+    def recently_listed(self, project: str) -> dict[Version, bool]:
+        """Whether each release was yanked, as of this hour. Empty if the index is down."""
+
+        def make(folder: Path) -> None:
+            listed = {}
+            with suppress(EnvironmentProblem):
+                listed = {str(v): (project, v) in self.yanked for v in self.versions(project, True)}
+            (folder / "listed.json").write_text(json.dumps(listed))
+
+        settings = {
+            name: text for name, text in os.environ.items() if name.startswith(("PIP_", "UV_"))
+        }
+        folder = self._cache.entry("packages", digest(project, settings, time.time() // 3600), make)
+        listed = json.loads((folder / "listed.json").read_text())
+        return {Version(version): yanked for version, yanked in listed.items()}
 
     def download(self, requirement: str, folder: Path) -> Path:
         flags = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python"]

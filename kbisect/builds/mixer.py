@@ -16,7 +16,7 @@ from packaging.specifiers import SpecifierSet
 
 from kbisect.builds import environments
 from kbisect.builds.cache import Cache
-from kbisect.builds.distributions import Distribution, installed_in, link_together
+from kbisect.builds.distributions import Distribution, fits, installed_in, link_together
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import project_of
 from kbisect.builds.listings import UNKNOWN, Listing, same
@@ -251,11 +251,6 @@ class Mixer:
         folder = self._cache.entry("environments", key, make)
         site = next(folder.glob("lib/*/site-packages"))
         return Build(site, "keras", (), str(folder / "bin" / "python"))
-
-
-def fits(version: str | None, specifier: SpecifierSet) -> bool:
-    parsed = as_version(version or "")
-    return version is not None and (parsed is None or specifier.contains(parsed, prereleases=True))
 
 
 def _stem(name: str) -> set[str]:

@@ -78,10 +78,15 @@ class Repository:
         found: list[str] = re.findall(
             r"(?m)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", remotes
         )
+        return self.upstream or (found[0] if found else "")
+
+    @cached_property
+    def upstream(self) -> str:
+        """The same, if its commits show that it is the history of the published releases."""
         for tag, commit, name in _KNOWN_HISTORIES:
             if (self._commit(tag) or "").startswith(commit):
                 return name
-        return found[0] if found else ""
+        return ""
 
     def is_pushed(self, commit: str) -> bool:
         """Whether a link to it can work, as far as this clone knows."""

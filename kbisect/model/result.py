@@ -107,7 +107,7 @@ class Difference:
     direction: Direction | None = None
     culprit: Culprit | None = None
     suspects: list[str] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)  # oldest first
+    changes: list[Change] | None = None  # oldest first; None in a result that was stored without
 
 
 @dataclass(frozen=True)

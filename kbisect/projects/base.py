@@ -32,6 +32,7 @@ class Project:
     # Each wheel runs on any Python and on the user's other packages. It has nightlies too.
     stands_alone: ClassVar[bool] = False
     has_backends: ClassVar[bool] = False  # it can be put on one that is already imported
+    imports: ClassVar[tuple[str, ...]] = ()  # the packages that it loads if they are installed
     rewrite: ClassVar[tuple[Version, Version] | None] = None  # no commit between these imports
 
     @property

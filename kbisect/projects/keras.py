@@ -17,6 +17,10 @@ class _AnyKeras(Project):
     """What the two share."""
 
     stands_alone = True
+    imports = (
+        *("tensorflow", "tensorflow-cpu", "jax", "torch"),
+        *("h5py", "ml-dtypes", "optree", "scipy", "pandas", "scikit-learn", "matplotlib"),
+    )
 
     def build(self, source: Path, site: Path, workshop: Workshop) -> None:
         if keras2_build.is_keras2(source, self.module):

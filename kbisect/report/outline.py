@@ -90,7 +90,7 @@ def _histories(findings: Findings) -> Iterator[Block]:
     histories = {
         tuple(change.id for change in each.changes): each.changes
         for each in reversed(findings.symptoms)
-        if len(each.changes) > bool(each.culprit)
+        if each.changes and len(each.changes) > bool(each.culprit)
     }
     for changes in list(reversed(histories.values()))[:3]:
         yield Prose("It has had several forms:")

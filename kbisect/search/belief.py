@@ -14,6 +14,7 @@ from kbisect.search.likelihood import (
     ANY_RATE,
     MOSTLY,
     NEVER,
+    NOW_AND_THEN,
     RACE,
     SELDOM,
     SHIFTS,
@@ -31,7 +32,7 @@ _SHORTCUTS_MISLEAD = 0.003
 # How often the bad side and the good side show a flaky symptom. Most never show on a good commit.
 _SIDES = ((SOMETIMES, NEVER, 0.8), (MOSTLY, SELDOM, 0.2))
 # A time is judged by which end it is nearer to, so it errs on both sides.
-_TIMED_SIDES = ((MOSTLY, NEVER, 0.3), (MOSTLY, SELDOM, 0.7))
+_TIMED_SIDES = ((MOSTLY, NEVER, 0.2), (MOSTLY, SELDOM, 0.4), (MOSTLY, NOW_AND_THEN, 0.4))
 _SEED_HOLDS = 0.9  # roughly: a seed that showed the bug at one bad commit does at another
 
 

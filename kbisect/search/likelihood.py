@@ -46,6 +46,7 @@ Rates = tuple[float, ...]
 # How often the commits on one side of a culprit show the symptom. Each rate counts equally.
 NEVER: Rates = (0.0,)
 SELDOM: Rates = (0.06, 0.15)
+NOW_AND_THEN: Rates = (0.2, 0.3)
 SOMETIMES: Rates = (0.2, 0.35, 0.45, 0.5, 0.55, 0.65, 0.8, 0.95)
 MOSTLY: Rates = (0.7, 0.8, 0.95)
 ANY_RATE: Rates = (0.03, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)

@@ -2,7 +2,6 @@
 
 import filecmp
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -15,7 +14,6 @@ from kbisect.builds.releases import Releases, release
 from kbisect.history import ancestry, clones, refs
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
-from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import Target
@@ -109,22 +107,20 @@ class Commits:
         return release(version) if len(same) < len(names) else None
 
     @cached_property
-    def _published(self) -> list[Version]:
-        """A fork's tags need not have anything to do with the index, which may also be down."""
-        with suppress(EnvironmentProblem):
-            if self.repository.github == self._builder.project.github != "":
-                return self._builder.index.versions(self._builder.project.name, True)
-        return []
+    def _listed(self) -> dict[Version, bool]:
+        return self._builder.index.recently_listed(self._builder.project.name)
 
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
         own = refs.as_version(target.label) or max(self.releases_before(target), default=None)
         tags = self.repository.tagged()
+        # A fork's tags need not have anything to do with the index's wheels.
+        published = self._listed if self.repository.upstream else {}
         return {
             version: (
                 *([tags[version]] if version in tags else []),
-                *([release(version)] if self._published else []),
+                *([release(version)] if published else []),
             )
-            for version in self._published or tags
+            for version in published or tags
             if not version.is_prerelease and (own is None or version.major == own.major)
         }
 
@@ -135,10 +131,7 @@ class Commits:
         return {*merged, *picked, *untagged}.intersection(among)
 
     def is_yanked(self, version: Version) -> bool:
-        return (
-            bool(self._published)
-            and (self._builder.project.name, version) in self._builder.index.yanked
-        )
+        return self._listed.get(version, False)
 
     def resolve(self, ref: str) -> Target:
         return self.repository.resolve(ref)

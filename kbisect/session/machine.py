@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from kbisect.builds import backends, environments
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
-from kbisect.builds.interpreter import Interpreter
+from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.observation import FIRST_SEED
@@ -73,7 +73,11 @@ def interpreter(
             return users, []
         if any(Requirement(line).name in backends.FITTING for line in wanted):
             wanted = _accelerated(wanted, options, users, emit)
-        return environments.beside(wanted, users, cache, emit), wanted
+        used = {*map(project_of, probe.imports), *project_named(options.project).imports}
+        python = environments.beside(wanted, used - {options.project}, users, cache, emit)
+        named = {canonicalize_name(Requirement(line).name) for line in wanted}
+        moved = (p for p in python.packages.items() if users.packages.get(p[0], p[1]) != p[1])
+        return python, [*wanted, *(f"{name}=={v}" for name, v in moved if name not in named)]
     requirements, pythons = header or ([], "")
     given = [*options.with_, *options.override]
     chosen = {canonicalize_name(Requirement(line).name) for line in given}

@@ -9,8 +9,9 @@ from packaging.version import Version
 
 from kbisect.builds import listings
 from kbisect.builds.builder import Builder
+from kbisect.builds.distributions import fits
 from kbisect.builds.index import Unavailable
-from kbisect.builds.mixer import ALL, OWN_PYTHON, Mixer, fits
+from kbisect.builds.mixer import ALL, OWN_PYTHON, Mixer
 from kbisect.history.refs import as_version
 from kbisect.model.events import Emit
 from kbisect.model.options import Options

@@ -18,6 +18,9 @@ ARCHIVE, PAGE = "report.zip", "report.html"
 
 def as_json(findings: Findings) -> str:
     data = asdict(findings)
+    for symptom in data["symptoms"]:
+        if symptom["changes"] is None:  # an older result reads as it was stored
+            del symptom["changes"]
     keys = ("schema", *(field.name for field in fields(Findings)))
     return json.dumps({key: data[key] for key in keys}, indent=2, allow_nan=False) + "\n"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, repeat
 
+from kbisect.agent.supervise import values
 from kbisect.model.observation import Observation
 from kbisect.symptoms.places import Place
 
@@ -21,10 +22,7 @@ _LABEL = re.compile(
     r"|(?<=keras)\.src(?:\.[a-z_\d]+)+(?=\.[A-Z])"  # and moves classes between private modules
     r"|(?<=\[hidden) [a-z]+(?=\])"
 )
-_NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-    r"|(?<![\w.])-?(?i:nan|inf)\b"
-)
+_NUMBER = re.compile(rf"(?<![\w.]){values.NUMBER}")
 _ABOUT_TIME = re.compile(
     r"(?i)# ?(?:[mµun]?s|secs?|seconds?|min(?:utes?)?)\b|\b(?:took|elapsed|time|duration|latency)\b"
 )
@@ -52,7 +50,7 @@ class Line:
         return [each for each in lines if each.form == form and statement in ("", each.statement)]
 
     def value(self, position: int) -> float:
-        return float(self.numbers[position].replace(",", ""))
+        return values.parsed(self.numbers[position])
 
     def is_whole(self, position: int) -> bool:
         return self.numbers[position].lstrip("+-").replace(",", "").isdigit()

@@ -50,7 +50,6 @@ def user(user, real_keras):
     return user
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("backend", ["jax", "tensorflow", "torch"])
 def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
     probe = PROBE + "model.fit(x, x, batch_size=1, epochs=10**6, verbose=0)"

@@ -43,7 +43,7 @@ def test_searches_commits_without_bazel_or_their_script(user, index, tmp_path, m
         2, legacy + PROBE.format(module), "--package", module, good="2.12", bad="master"
     )
 
-    assert "Add --with 'tensorflow==2.12.*'" in done.out
+    assert "add --with 'tensorflow==2.12.*'" in done.out
     assert not (user.signals / "harmed").exists()
 
 

@@ -44,7 +44,6 @@ def test_nightlies_are_ordered_by_date(user, published):
     assert done.culprit == nightlies[1]
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("paired", [True, False])
 def test_searches_a_backend_and_moves_keras_only_where_they_are_paired(user, published, paired):
     packages = user.own_python()
@@ -63,7 +62,6 @@ def test_searches_a_backend_and_moves_keras_only_where_they_are_paired(user, pub
     assert ("moved with it, from 3.1.0 to 3.1.1" if paired else "stayed at 3.10.0") in done.out
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("way", ["--with", "header"])
 def test_runs_in_an_environment_of_its_own(user, index, way):
     index.add("helper", "1.0", {"helper.py": "LIMIT = 12"})

@@ -34,9 +34,9 @@ def python(request, user, tmp_path):
 def test_a_cell_is_the_probe_and_an_interrupt_loses_nothing(user, line, python):
     cells = notebook(
         "%load_ext kbisect",
-        magic(user, HELD.replace("== 6", "== 7")),
+        magic(user, HELD.replace("0 < keras.N", "5 < keras.N").replace("< 12", "< 9")),
         "!touch $SIGNALS/go",
-        magic(user, HELD.replace("== 6", "== 7")),
+        magic(user, HELD.replace("0 < keras.N", "5 < keras.N").replace("< 12", "< 9")),
         "import sys\nprint(_.culprit.id, {'keras', 'tensorflow'} & set(sys.modules))",
         magic(user, "1", "--weird"),
         "LIMIT = 8",

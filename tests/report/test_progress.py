@@ -10,8 +10,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("notebook", [False, True])
 def test_redraws_in_a_terminal_but_not_in_a_notebooks_pty(user, notebook):
-    slow = "print('halfway', 'there')\ntime.sleep(1.5 * (keras.N == 6))\n"
-    user.write("probe.py", breaks_at(7) + slow)
+    first_in_between = "0 < keras.N < 12 and not os.listdir(os.environ['SIGNALS'])"
+    slow = "open(os.environ['SIGNALS'] + '/once', 'w'); print('halfway', 'there'); time.sleep(1.5)"
+    user.write(
+        "probe.py", f"import os, time, keras\nif {first_in_between}:\n    {slow}\n{breaks_at(7)}"
+    )
     env = {**user.env, "TERM": "xterm", **({"COLAB_RELEASE_TAG": "1"} if notebook else {})}
     env.pop("NO_COLOR", None)
     arguments = ["-m", "kbisect", *map(str, user.arguments())]

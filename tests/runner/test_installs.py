@@ -8,7 +8,6 @@ from tests.user import contents, have_package
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("view", ["1", "0"])
 def test_an_install_happens_once_and_adds_only_what_is_lacking(user, index, view):
     user.env["KBISECT_PRIVATE_VIEW"] = view

@@ -20,7 +20,7 @@ from tests.notebooks import saved
     ],
 )
 def test_leaves_out_what_would_install_keras_or_a_backend(line, kept):
-    ((_, source),), notices = code_cells(saved(line), "a.ipynb")
+    ((_, source),), notices, _ = code_cells(saved(line), "a.ipynb")
     assert (source.rstrip(), bool(notices)) == (kept, kept != line)
 
 

@@ -13,12 +13,9 @@ import pytest
 
 from kbisect.runner.copies import MOST_BYTES
 from tests.toys import breaks_at
-from tests.user import contents, eventually
+from tests.user import contents, eventually, need_view
 
 pytestmark = pytest.mark.slow
-
-CAN_VIEW = not subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode
-needs_view = pytest.mark.skipif(not CAN_VIEW, reason="this kernel refuses namespaces")
 
 
 def drop_admin_rights():
@@ -36,12 +33,14 @@ def user(user):
 def choose(way, user):
     if way == "portable":
         user.without_view()
+    else:
+        need_view()
     if way == "unprivileged":
         user.start = lambda *words, start=user.start: start(*words, preexec_fn=drop_admin_rights)
     return way
 
 
-@pytest.fixture(params=[pytest.param("view", marks=needs_view), "portable"])
+@pytest.fixture(params=["view", "portable"])
 def way(request, user):
     return choose(request.param, user)
 
@@ -73,8 +72,8 @@ WRITERS = {
 @pytest.mark.parametrize(
     "how",
     [
-        pytest.param("view", marks=[needs_view, pytest.mark.full]),
-        pytest.param("unprivileged", marks=needs_view),
+        pytest.param("view", marks=pytest.mark.full),
+        "unprivileged",
         "portable",
     ],
 )
@@ -217,7 +216,6 @@ def test_jobs_that_share_a_file_give_true_verdicts(user, way):
     assert ("take turns" in done.err) == (way == "portable")
 
 
-@pytest.mark.first_case
 def test_two_searches_that_share_a_file_give_true_verdicts(user, way):
     shared = outside(user, "checkpoint", "mine")
     user.write("probe.py", sharing(shared) + breaks_at(7))
@@ -270,8 +268,8 @@ def test_a_change_that_could_not_be_prevented_stops_the_search(user):
     assert huge.stat().st_size == size + 1
 
 
-@needs_view
 def test_a_run_that_the_view_breaks_is_made_again_in_a_copy(user):
+    need_view()
     choose("unprivileged", user)
     log = user.write("logs/old", "results")
     done = short_search(user, "import os\nos.rename('logs', 'last-logs')\n")
@@ -279,8 +277,8 @@ def test_a_run_that_the_view_breaks_is_made_again_in_a_copy(user):
     assert (user.true_verdicts(done, 12), log.read_text()) == (True, "results")
 
 
-@needs_view
 def test_sockets_and_shared_memory_work_in_the_view(user):
+    need_view()
     with socket.socket(socket.AF_UNIX) as server, TemporaryDirectory() as folder:
         server.bind(f"{folder}/socket")
         server.listen(50)

@@ -62,7 +62,6 @@ def test_a_backend_that_starts_threads_is_not_forked(user):
     assert not user.ran_warm()
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("when_forked", [3, 99, 0])
 def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
     probe = "import jax\n" + breaks_at(f"(8 if jax.PID == os.getpid() else {when_forked})")

@@ -146,7 +146,6 @@ def test_a_failure_on_the_way_to_the_place_is_a_skip(user, line, probe):
         "print('shape', (4 + (N >= 3), 7 + (N >= 9)))",
     ],
 )
-@pytest.mark.first_case
 def test_lines_that_look_alike_each_get_their_commit(user, line, probe):
     symptoms = user.search(f"from keras import N\n{probe}").result["symptoms"]
     assert {each["culprit"]["id"] for each in symptoms} == {line[3], line[9]}

@@ -97,7 +97,6 @@ def test_packages_in_lockstep_move_together(upgrade):
     assert "skip" not in [run["verdict"] for run in done.runs()]
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize(("culprit", "more"), [("d", []), ("b", ["--bad-if", "error"])])
 def test_a_mix_that_does_not_import_is_a_skip(upgrade, culprit, more):
     upgrade.add("a", code="import c\nif c.V != V:\n  raise ImportError('built for another c')")
@@ -160,7 +159,6 @@ def test_a_flaky_probe(upgrade):
     assert (blamed(done), done.result["confidence"] > 0.9) == (["b"], True)
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("then", ["assert late.V == 1", "print(late.V)"])
 def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
     upgrade.add("early", (1, 2, 3))

@@ -20,7 +20,6 @@ def explain(user, *options, status=0):
     return user.kbisect("explain", user.out, *options, status=status)
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("jobs", ["1", "3"])
 def test_finds_the_hunks_the_patch_and_the_releases(user, history, jobs):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")

@@ -16,9 +16,10 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.full)])
-def test_sigkill_at_random_moments_loses_nothing(user, line, kills):
+@pytest.mark.parametrize("jobs", [["--jobs", "1"], []], ids=["one job", "default"])
+def test_sigkill_at_random_moments_loses_nothing(user, line, kills, jobs):
     dice, cache = random.Random(kills), user.own_cache()
-    clone = ["--repo", line.folder.as_uri(), "--jobs", "1"]  # so that the runs are always the same
+    clone = ["--repo", line.folder.as_uri(), *jobs]
     begun = time.monotonic()
     unbroken = Counter(
         (run["id"], run["phase"]) for run in user.finds(7, breaks_at(7), *clone).runs()
@@ -38,7 +39,8 @@ def test_sigkill_at_random_moments_loses_nothing(user, line, kills):
         done = user.finds(7, None, *clone)
 
         assert user.journal()[: len(finished)] == finished
-        assert Counter((run["id"], run["phase"]) for run in done.runs()) == unbroken
+        if jobs:  # with an idle core, which runs are made depends on which end first
+            assert Counter((run["id"], run["phase"]) for run in done.runs()) == unbroken
         assert user.true_verdicts(done, 7)
 
 
@@ -53,7 +55,6 @@ def test_a_torn_last_line_costs_only_that_run(user):
     assert len(user.journal()) == count
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("room", [300, 3000, 9000])
 def test_writes_that_fail_stop_the_search_without_a_verdict(user, line, room):
     user.own_cache()
@@ -84,7 +85,6 @@ def test_a_full_disk_inside_a_run_is_no_verdict(user, history, where):
     assert not user.journal()
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 2)])
 def test_a_damaged_cache_entry_is_built_again(user, line, damage):
     cache = user.own_cache()

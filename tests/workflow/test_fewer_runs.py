@@ -5,11 +5,11 @@ from itertools import count
 
 import pytest
 
-from kbisect.agent.files.run_files import try_view
 from kbisect.probe.sources import leaves_to_chance
 from kbisect.runner import hardware
 from kbisect.symptoms.chance import Hints
 from tests.toys import breaks_at
+from tests.user import need_view
 from tests.workflow.fakes import PASSES, FakeTester, named, raises, search_with
 
 slow = pytest.mark.slow
@@ -93,8 +93,8 @@ def test_long_training_is_cut_short_by_guesses_that_never_decide(user, history, 
 
 @slow
 def test_the_ends_share_the_cores_only_where_that_is_safe(user):
-    private, _ = try_view(str(user.folder), [str(user.folder)])
-    if hardware.cores() < 2 or hardware.free_memory() < 8e9 or not private:
+    need_view()
+    if hardware.cores() < 2 or hardware.free_memory() < 8e9:
         pytest.skip("this machine has no room for a second run")
     probe = """\
 import os, pathlib, time, keras

@@ -44,4 +44,4 @@ def test_check_prints_what_happens_at_each_version(user, line, options, shown):
 
 def test_names_the_jax_that_would_work(user):
     (user.own_python() / "jax.py").write_text("import sys\ndef fit(): sys.modules['jax'].spmd_mode")
-    assert "--with jax==0.4.35" in user.search("import keras, jax\njax.fit()", status=1).out
+    assert "--override jax==0.4.35" in user.search("import keras, jax\njax.fit()", status=1).out

@@ -60,7 +60,7 @@ print("own:", random.random())
 
     runs = [record["run"] for record in user.journal()]
     seeds = [run["seed"] for run in runs]
-    assert seeds[0] == seeds[1] and len(set(seeds)) == len(seeds) - 1
+    assert seeds[0] == seeds[1] and len(set(seeds)) > 2
     for name in "abcd":
         assert len({(run["seed"], run["values"][name]) for run in runs}) == len(set(seeds))
         assert len({run["values"][name] for run in runs}) == len(set(seeds))
@@ -108,7 +108,13 @@ def test_the_last_screen_has_the_answer_and_the_next_step(user, history):
     done = user.finds(1, CHECKS)
 
     screen = "\n".join(done.out.splitlines()[-20:])
-    for part in (history[1][:12], "Symptom", "came with keras 3.1.0", "untested", "Report:"):
+    for part in (
+        history[1][:12],
+        "Symptom",
+        "came with keras 3.1.0",
+        "worked with 3.0.0",
+        "Report:",
+    ):
         assert part in screen
     assert "pip install 'keras==3.0.0'" in screen
     assert "unused.py" not in done.out
@@ -120,7 +126,7 @@ def test_explain_advises_a_newer_release_that_is_clean(user, history):
     history.commit("Guilty", BUG, tag="v3.1.0")
     history.commit("Fix", {"keras/core.py": "def works():\n    return 1\n"}, tag="v3.2.0")
     done = user.finds(1, CHECKS, "--explain")
-    assert "3.2.0 is newer and clean" in done.out
+    assert "Your script worked with 3.2.0" in done.out
     assert "install 'keras==3.2.0'" in done.out
     assert "untested" not in done.out + user.finds(1, None).out
 

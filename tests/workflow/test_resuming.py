@@ -70,7 +70,6 @@ def test_a_paused_search_goes_on_from_a_read_only_copy_elsewhere(user, line):
     assert contents(earlier) == before
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("change", ["probe", "import", "arguments", "packages", "--fresh"])
 def test_outdated_runs_are_put_aside_and_never_deleted(user, change):
     packages = user.own_python()

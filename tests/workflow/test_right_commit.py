@@ -84,7 +84,6 @@ def test_a_failure_in_a_loop_is_not_passed_by_failing_further_down(user, line):
     assert user.search(probe, status=1).result["suspects"] == line[4:11]
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize(
     "cells",
     [
@@ -118,7 +117,6 @@ def test_a_parent_that_is_unlike_the_good_end_leads_to_a_second_commit(user, lin
     assert "bad size" in top or "size = 13" in top
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize(
     ("files", "probe"),
     [
@@ -152,7 +150,6 @@ def test_a_script_behind_shell_scripts_is_an_input(user):
         user.finds(number, None, "--command", "sh go.sh", name=None)
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize(
     "looks",
     [

@@ -50,7 +50,6 @@ def culprits(user, done):
     }
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("how", [["tests"], ["--command", "pytest -q tests", "--jobs", "2"]])
 def test_each_broken_test_gets_its_commit(user, line, how):
     user.write("tests/test_model.py", TESTS)

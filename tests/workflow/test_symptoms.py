@@ -66,7 +66,6 @@ def test_a_value_that_cannot_tell_the_ends_apart_names_nothing(user, printed, re
     assert done.result["reason"] == reason
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize(
     ("symptom", "cost"), [("memory", "held = b'x' * 200_000_000"), ("slower", "time.sleep(3)")]
 )
@@ -153,7 +152,6 @@ assert keras.N < 5 or (count + (keras.N < 12)) % 2 == 0
 """
 
 
-@pytest.mark.first_case
 @pytest.mark.parametrize("option", ["--flaky", "--cold", "--verbose"])
 def test_a_flaky_probe_is_noticed_with_or_without_the_flag(user, option):
     done = user.finds(5, EVERY_OTHER_RUN, option)

@@ -11,7 +11,7 @@ from kbisect.model.options import Options
 from kbisect.report.story.next_step import what_to_install
 from kbisect.workflow.phases.pins import way_out
 from tests.toys import BUG, CHECKS, FIX, breaks_at
-from tests.user import have_package
+from tests.user import have_package, site_packages
 from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version
 
 slow = pytest.mark.slow
@@ -102,11 +102,16 @@ def moved_on(user, history, index):
         index.add("lib", number, old)
     index.add("lib", "2.0", {"lib/__init__.py": new})
     zipfile.ZipFile(index.add("lib", "2.1", {"lib/__init__.py": new})).extractall(user.own_python())
+    index.add("follower", "1.0", {"follower.py": ""}, ["lib"])
+    follower = index.add(
+        "follower", "2.0", {"follower.py": "import lib\nassert 'Inf' not in vars(lib)"}, ["lib>=2"]
+    )
+    zipfile.ZipFile(follower).extractall(site_packages(user.python))
     uses = "import lib\ndef works():\n    return lib.{}\n"
     history.commit("Uses it", {"keras/core.py": uses.format("Inf")}, tag="v3.1.0")
     history.steps(2)
     history.commit("Follows", {"keras/core.py": uses.format("inf")}, tag="v3.2.0")
-    return CHECKS + "print('size', 1 + (keras.N >= 2))"
+    return CHECKS + "import follower\nprint('size', 1 + (keras.N >= 2))"
 
 
 @slow
@@ -128,7 +133,7 @@ def follow(user, done, status=0):
 
 @slow
 def test_with_leads_to_override_which_keeps_the_other_packages(user, history, moved_on):
-    packages = next(user.python.parent.parent.glob("lib/*/site-packages"))
+    packages = site_packages(user.python)
     (packages / "mine.py").write_text("")
     have_package(packages, "mine", "1.0")
     ends = {"good": "3.1", "bad": "3.2"}
@@ -157,7 +162,6 @@ def test_keras_2_gets_its_tensorflow_and_keeps_the_users_keras_as_the_bad_end(us
 
 @slow
 @pytest.mark.parametrize("bad", ["2.18", "tensorflow==2.18"])
-@pytest.mark.first_case
 def test_tensorflows_numbers_get_the_command_that_takes_them(user, index, bad):
     for minor in ("15.0", "16.1", "17.0", "18.0"):
         index.add("tensorflow", f"2.{minor}", {"tensorflow/__init__.py": f"V = {minor}"})

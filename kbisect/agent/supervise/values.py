@@ -8,17 +8,23 @@ from typing import Iterator
 
 from .transcript import NOISE
 
+NUMBER = (
+    r"[-+]?(?:\d{1,3}(?:,\d{3})+(?![\d,])(?:\.\d+)?|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+    r"|(?i:nan|inf(?:inity)?)\b)"
+)
 # It starts at the separator, which makes it fast on output without numbers.
 _NUMBER = re.compile(
-    r"""[:=][ \t]* (?:<?tf\.Tensor(?:\(|:[^>]*?numpy=) | (?:np\.\w+|\w*[aA]rray|tensor)\( )? \[?
-        ( [-+]? (?: \d{1,3}(?:,\d{3})+(?![\d,])(?:\.\d+)? | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
-                  | (?i:nan|inf(?:inity)?)\b ) ) (?![\d:]|\.\d|,\d|-\d|x[0-9a-f])""",
-    re.VERBOSE,
+    r"[:=][ \t]*(?:<?tf\.Tensor(?:\(|:[^>]*?numpy=)|(?:np\.\w+|\w*[aA]rray|tensor)\()?\[?"
+    rf"({NUMBER})(?![\d:]|\.\d|,\d|-\d|x[0-9a-f])"
 )
 _NAME = re.compile(r"""(?:([^\W\d][\w/@.-]*) )?([^\W\d][\w/@.-]*)["']?[ \t]*$""")
 _DIGITS = str.maketrans("123456789", "0" * 9)
 _ZEROS = re.compile("00+")
 _NUMBERED_NAME = re.compile(r"""[A-Za-z_@/][-\w]*0[\w/@.-]*["']?[ \t]*[:=]""")
+
+
+def parsed(number: str) -> float:
+    return float(number.replace(",", ""))
 
 
 def named(lines: str) -> Iterator[tuple[str, str, float]]:
@@ -27,7 +33,7 @@ def named(lines: str) -> Iterator[tuple[str, str, float]]:
     for number in _NUMBER.finditer(lines):
         before = lines[max(0, number.start() - 80) : number.start()]
         if name := _NAME.search(before.rpartition("\n")[2]):
-            yield name[1], name[2], float(number[1].replace(",", ""))
+            yield name[1], name[2], parsed(number[1])
 
 
 def condensed(lines: str) -> list[tuple[str, int]]:

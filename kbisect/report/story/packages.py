@@ -9,7 +9,7 @@ from kbisect.builds.listings import UNKNOWN
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.model.privacy import scrub
-from kbisect.model.result import Culprit, Difference, Findings, Package, Reason
+from kbisect.model.result import Change, Culprit, Difference, Findings, Package, Reason
 from kbisect.model.units import listing
 from kbisect.report.story.next_step import command_for
 from kbisect.session.mixes import Mixes
@@ -94,7 +94,12 @@ def with_packages(findings: Findings, mended: Mended, mixes: Mixes, options: Opt
     )
     symptoms = [
         Difference(
-            cause.searched.symptom.description, a.outcome, a.direction, a.culprit, a.suspects
+            cause.searched.symptom.description,
+            a.outcome,
+            a.direction,
+            a.culprit,
+            a.suspects,
+            _changes(cause, a),
         )
         for cause, a in zip(mended.causes, answers, strict=True)
     ]
@@ -123,6 +128,14 @@ def _blaming_one(findings: Findings, sifted: Sifted, mixes: Mixes) -> Findings:
         culprit=Culprit(version, f"{name} {version}"),
         suspects=[version],
     )
+
+
+def _changes(cause: Sifted, answer: Findings) -> list[Change]:
+    culprit, broke = answer.culprit, answer.direction == "broke"
+    behaviour = (
+        cause.searched.symptom.description if broke else "it behaves as in the good environment"
+    )
+    return [Change(culprit.id, culprit.subject, behaviour)] if culprit else []
 
 
 def _carried(sifted: Sifted, mixes: Mixes) -> list[str]:

@@ -89,6 +89,8 @@ def _in_doubt(compared: Compared, brief: Brief) -> tuple[Target, int]:
         return ends.bad, brief.tries(ends) if only_good_fails else 1
     if wanted.by_person or wanted.quantity or compared.reason is Reason.SKIPPED:
         return ends.bad, 1
+    if startup.moved_on(ends.good_run) or startup.missing_module(ends.good_run):
+        return ends.bad, 1  # luck has no part in that
     if compared.reason is Reason.BOTH_BAD and not ends.bad_run.tests:
         end, run, stake = ends.good, ends.good_run, 0.0
     else:

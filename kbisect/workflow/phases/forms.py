@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kbisect.model.observation import Observation
+from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.search.steps import Found
+from kbisect.search.steps import Found, Range
 from kbisect.session.tester import Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Forms, Symptom
@@ -24,11 +25,16 @@ _MOST_FORMS = 3
 
 
 def neighbours(searched: Searched, records: Sequence[Record]) -> list[tuple[Target, Observation]]:
-    """Those on the good side of the commit that was found, each with the run that tells most."""
+    """Those on the good side of what was found, each with the run that tells most."""
     graph, found, good = searched.graph, searched.result, searched.ends.good
-    if not isinstance(found, Found):
+    if isinstance(found, Found):
+        ids: Sequence[str] = [found.id]
+    elif isinstance(found, Range) and found.reason is Reason.SKIPPED:
+        ids = found.ids
+    else:
         return []
-    nodes = {graph[id] for id in (graph.parents[found.id] if searched.route.broke else [found.id])}
+    before = {graph[parent] for id in ids for parent in graph.parents.get(id, ())}
+    nodes = before - {graph[id] for id in ids} if searched.route.broke else {graph[ids[-1]]}
     good_side = searched.route.old if searched.route.broke else searched.route.new
     nodes -= {graph[end.id] for end in (good, good_side) if end.id in graph}
     best: dict[int, tuple[tuple[bool, bool], Record]] = {}
