@@ -39,6 +39,19 @@ class Distribution:
         return [file for file in listed if not file.startswith(("..", "/"))]
 
     @property
+    def native_folders(self) -> set[str]:
+        """Its packages' own folders, and all on the way to a shared library."""
+        anchors = (f for f in self.files if re.search(r"\.so(\.|$)|^[^/]+/__init__\.py$", f))
+        parents = {parent for file in anchors for parent in Path(file).parents[:-1]}
+        return {f"{self.info.parent}/{parent}" for parent in parents}
+
+    @property
+    def scripts(self) -> list[metadata.EntryPoint]:
+        return list(
+            metadata.Distribution.at(self.info).entry_points.select(group="console_scripts")
+        )
+
+    @property
     def is_direct(self) -> bool:
         """Whether it was installed from a path or a URL."""
         return (self.info / "direct_url.json").exists()
@@ -85,8 +98,18 @@ def installed_in(sites: Iterable[str | Path]) -> dict[str, list[Distribution]]:
     return dict(found)
 
 
-def link_together(site: Path, folders: Sequence[str], left_out: Iterable[Distribution]) -> None:
-    """Fills `site` with links to what these folders hold, where the first has its way."""
+def link_together(
+    site: Path,
+    folders: Sequence[str],
+    left_out: Iterable[Distribution],
+    opened: Iterable[Distribution],
+) -> None:
+    """Fills `site` with links to what these folders hold, where the first has its way.
+
+    Native code finds its neighbours through `..`, which leads out of `site` from behind a link to
+    a folder. So the `opened` packages get real folders on the way to their libraries.
+    """
+    real = {folder for each in opened for folder in each.native_folders}
     hidden = {f"{each.info.parent}/{file}" for each in left_out for file in each.files}
     touched: set[str] = set()
     for path in hidden:
@@ -111,6 +134,9 @@ def link_together(site: Path, folders: Sequence[str], left_out: Iterable[Distrib
             if shared and not name.endswith("-info"):
                 os.mkdir(f"{target}/{name}")
                 link(f"{target}/{name}", [first, *more])
+            elif first in real:
+                os.mkdir(f"{target}/{name}")
+                link(f"{target}/{name}", [first])
             else:
                 os.symlink(first, f"{target}/{name}")
 

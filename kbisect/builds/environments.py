@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +20,11 @@ from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Activity, Emit
 from kbisect.model.target import digest
 
+_SCRIPT = """import functools, importlib, sys
+sys.argv[0] = {path!r}
+del sys.path[0]
+sys.exit(functools.reduce(getattr, {function!r}.split("."), importlib.import_module({module!r}))())
+"""
 _MINORS = range(14, 7, -1)
 _OTHER_PYTHONS = (".pyenv/versions/3.*/bin/python3", ".local/share/uv/python/*/bin/python3")
 
@@ -64,7 +70,7 @@ def beside(
             Index(python, cache).install(wanted, "--prefer-binary")
             python = Interpreter.at(python.executable)
             if not (unfit := _upset(used, python, users).difference(wanted)):
-                return
+                return add_scripts(folder, python.sites)
             wanted += sorted(unfit)
 
     key = digest(users.executable, users.packages, sorted(requirements), sorted(used))
@@ -95,6 +101,17 @@ def empty(folder: Path, users: Interpreter) -> Path:
             "On Debian or Ubuntu, run `sudo apt install python3-venv`, then the same command again."
         )
     return next(folder.glob("lib/*/site-packages"))
+
+
+def add_scripts(folder: Path, sites: Sequence[str | Path]) -> None:
+    """An installed command such as torchrun names the Python that installed it, not this one."""
+    python = shlex.quote(str(folder / "bin" / "python"))
+    for script in (script for each in installed_in(sites).values() for script in each[0].scripts):
+        path = folder / "bin" / Path(script.name).name
+        if not os.path.lexists(path) and script.attr:
+            code = _SCRIPT.format(path=str(path), module=script.module, function=script.attr)
+            path.write_text(f'#!/bin/sh\nexec {python} -c {shlex.quote(code)} "$@"\n')
+            path.chmod(0o755)
 
 
 def layered(folder: Path, users: Interpreter) -> Interpreter:

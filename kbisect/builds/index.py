@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from kbisect.agent import tether
+from kbisect.agent import side_uv, tether
 from kbisect.builds.cache import Cache
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
@@ -33,6 +34,16 @@ _SETTINGS = {
     "PIP_ROOT_USER_ACTION": "ignore",
     "PIP_BREAK_SYSTEM_PACKAGES": "1",  # nothing is installed there, but a dry run is refused too
 }
+
+
+# The reason may run over several lines, and ends where the link to the file begins.
+_YANKED_FILE = r"(?s)Skipping link: yanked for .*?: \w+://\S*/(\S+?\.(?:whl|tar\.gz|zip))"
+
+
+def _version_of_wheel(name: str) -> Version | None:
+    with suppress(InvalidWheelFilename):
+        return parse_wheel_filename(unquote(name))[1]
+    return None
 
 
 class Unavailable(EnvironmentProblem):
@@ -64,10 +75,8 @@ class Index:
         listed = re.findall(r"Available versions: (.*)", output)[0].split(", ")
         offered = set(filter(None, map(as_version, listed)))
         # pip leaves these out of its list, yet installs them when they are pinned.
-        skipped = re.findall(
-            r"(?s)Skipping link: yanked for .*?/[\w.]+-([\w.]+)-[\w.-]+\.whl", output
-        )
-        yanked = set(filter(None, map(as_version, skipped))) - offered
+        files = re.findall(_YANKED_FILE, output)
+        yanked = {version for name in files if (version := _version_of_wheel(name))} - offered
         self.yanked |= {(project, version) for version in yanked}
         return sorted(offered | yanked)
 
@@ -131,7 +140,7 @@ class Index:
         """Returns its log."""
         env = {name: text for name, text in os.environ.items() if name not in _PLACES} | _SETTINGS
         if uv_index := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
-            env.setdefault("PIP_INDEX_URL", uv_index)
+            env.setdefault("PIP_INDEX_URL", side_uv.index_url(uv_index))
         with TemporaryDirectory() as scratch:
             log = Path(scratch, "log")
             log.touch()

@@ -3,9 +3,11 @@
 import json
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -36,6 +38,7 @@ class Listing:
     versions: dict[str, str]
     python: Interpreter | None = None  # if the environment itself is at hand
     unnamed: list[str] = field(default_factory=list)  # lines that give a place and no name
+    wheels: dict[str, str] = field(default_factory=dict)  # the links that it gives, by package
 
     @classmethod
     def of(cls, python: Interpreter, name: str) -> "Listing":
@@ -48,6 +51,10 @@ def read(path: Path, shown: str, python: Interpreter) -> Listing:
         return Listing.of(Interpreter.at(own), shown)
     listing = Listing(shown, {})
     for name, version in _entries(path, shown, python, depth=0):
+        if wheel := name and re.search(r"-(\d[^-/]*)-[^/]*\.whl", version):
+            listing.wheels[canonicalize_name(name)], version = version, unquote(wheel[1])
+        elif name and "://" in version:
+            version = UNKNOWN
         if not name:
             listing.unnamed.append(version)
         elif listing.versions.setdefault(canonicalize_name(name), version) != version:
@@ -103,21 +110,32 @@ def _pinned(line: str, shown: str, python: Interpreter) -> Iterator[tuple[str, s
     if wanted.marker and not wanted.marker.evaluate(python.markers):
         return
     exact = [s.version for s in wanted.specifier if "==" in s.operator and "*" not in s.version]
-    if not (exact or wanted.url):
+    if not (link := wanted.url or "") and not exact:
         raise _refusal(f"`{line[:100]}` in {shown} does not say which version was installed.")
-    wheel = re.search(r"-(\d[^-/]*)-[^/]*\.whl", wanted.url or "")
-    yield wanted.name, exact[0] if exact else wheel[1].replace("%2B", "+") if wheel else UNKNOWN
+    yield wanted.name, exact[0] if exact else link if "://" in link else UNKNOWN
 
 
 def _locked(text: str, python: Interpreter) -> Iterator[tuple[str, str]]:
-    lock = tomllib.loads(text)
+    """Extras that conflict may each have a version. The user's is taken, or else the newest."""
+    lock, found = tomllib.loads(text), defaultdict(list)
     for package in lock.get("package") or lock["packages"]:
-        markers = package.get("resolution-markers") or filter(None, [package.get("marker")])
+        markers = package.get("resolution-markers") or [
+            package.get("marker") or package.get("markers")
+        ]
+        markers = [marker for marker in markers if isinstance(marker, str)]
         applies = [Marker(marker).evaluate(python.markers) for marker in markers]
         places = {*package, *package.get("source", ())}
         if (any(applies) or not applies) and "virtual" not in places:
             from_index = places.isdisjoint(("editable", "directory", "vcs", "git"))
-            yield package["name"], package.get("version", UNKNOWN) if from_index else UNKNOWN
+            found[package["name"]].append(
+                package.get("version", UNKNOWN) if from_index else UNKNOWN
+            )
+    for name, versions in found.items():
+        users = python.packages.get(canonicalize_name(name))
+        yield (
+            name,
+            max(versions, key=lambda each: (each == users, as_version(each) or Version("0"))),
+        )
 
 
 def same(one: str | None, other: str | None) -> bool:

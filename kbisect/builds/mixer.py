@@ -10,6 +10,7 @@ import shutil
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -21,7 +22,7 @@ from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import project_of
 from kbisect.builds.listings import UNKNOWN, Listing, same
 from kbisect.history.refs import as_version
-from kbisect.model.errors import BuildFailed
+from kbisect.model.errors import BuildFailed, EnvironmentProblem
 from kbisect.model.events import Activity, Emit
 from kbisect.model.observation import Observation
 from kbisect.model.target import Build, Target, digest
@@ -30,6 +31,7 @@ ALL, OWN_PYTHON = "*", "python"
 _TOOLS = ("pip", "setuptools", "wheel", "kbisect")  # a freeze leaves them out
 _NATIVE = re.compile(r"nvidia-|cuda-|mkl|intel-|libtpu|triton|.*-(pjrt|plugin|libs?)$")
 _MOST_GUESSES = 20
+_LAYOUT = 2  # part of a mix's key: raise it when mixes would come out differently
 
 
 class Mixer:
@@ -46,6 +48,7 @@ class Mixer:
         self._tools = set(_TOOLS)
         self.partial: set[str] = set()  # listings that name only some of their packages
         self.unlisted: set[str] = set()  # needed, though a whole listing lacks them
+        self.stand_ins: dict[tuple[str, str], str] = {}  # what was installed for a local version
         self.unvaried: set[str] = set()  # packages of which a version is not to be had
 
     def expect(
@@ -109,7 +112,7 @@ class Mixer:
         ):
             at_hand = None
 
-        def make(folder: Path) -> None:
+        def make(requirement: str, folder: Path) -> None:
             self._emit(Activity(f"Getting {name} {version}"))
             if at_hand and (own := installed_in(at_hand.sites).get(name)):
                 for file in own[0].files:
@@ -118,13 +121,26 @@ class Mixer:
                         shutil.copy2(own[0].info.parent / file, folder / file)
             else:
                 flags = ["--no-deps", "--only-binary=:all:", "--target", str(folder)]
-                self.index.install([f"{name}=={version}"], *flags)
+                self.index.install([requirement], *flags)
 
-        key = digest(self.python.minor, name, version, at_hand and at_hand.executable)
-        with suppress(Unavailable):
-            if at_hand or as_version(version):
-                return installed_in([self._cache.entry("packages", key, make)])[name][0]
+        exact = f"{name}=={version}"
+        for requirement in [exact] if at_hand else self._sources(name, version):
+            key = digest(self.python.minor, requirement, at_hand and at_hand.executable)
+            # A link may be dead, or be that of a wheel for another Python.
+            with suppress(EnvironmentProblem if "@" in requirement else Unavailable):
+                folder = self._cache.entry("packages", key, partial(make, requirement))
+                if requirement != exact:
+                    self.stand_ins[name, version] = requirement
+                return installed_in([folder])[name][0]
         return None
+
+    def _sources(self, name: str, version: str) -> list[str]:
+        """PyPI has no local version, such as Colab's torch 2.5.1+cu124."""
+        listings = (each for each in (self.good, self.bad) if each.versions.get(name) == version)
+        links = [f"{name} @ {each.wheels[name]}" for each in listings if name in each.wheels]
+        parsed = as_version(version)
+        versions = dict.fromkeys([version, parsed.public] if parsed else [])
+        return [*links[:1], *(f"{name}=={each}" for each in versions)]
 
     def learn(self, run: Observation) -> None:
         with self._lock:
@@ -234,6 +250,12 @@ class Mixer:
             return next(map(str, reversed(list(specifier.filter(self.index.versions(name))))), None)
         return None
 
+    def _users_that_load(self, changed: Iterable[str]) -> list[Distribution]:
+        """The user's packages that load a native library of which this mix has another version."""
+        native = set(filter(_NATIVE.match, changed))
+        owns = (each[0] for each in self._users.values()) if native else ()
+        return [o for o in owns if any(r.name in native for r in o.requires(self.python, True))]
+
     def build(self, target: Target) -> Build:
         if OWN_PYTHON in target.changes and (own := self.good.python):
             return Build(Path(own.sites[0]), "keras", python=own.executable)
@@ -245,9 +267,14 @@ class Mixer:
         replaced = [each for name in versions for each in self._users.get(name, ())]
 
         def make(folder: Path) -> None:
-            link_together(environments.empty(folder, self.python), folders, replaced)
+            site = environments.empty(folder, self.python)
+            opened = [*filter(None, added.values()), *self._users_that_load(versions)]
+            link_together(site, folders, replaced, opened)
+            environments.add_scripts(folder, [site])
 
-        key = digest(self.python.executable, self.python.packages, versions, sorted(folders))
+        key = digest(
+            _LAYOUT, self.python.executable, self.python.packages, versions, sorted(folders)
+        )
         folder = self._cache.entry("environments", key, make)
         site = next(folder.glob("lib/*/site-packages"))
         return Build(site, "keras", (), str(folder / "bin" / "python"))

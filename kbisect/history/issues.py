@@ -32,6 +32,7 @@ class Issue:
     host: str
     repository: str
     number: str
+    comment: str = ""  # the id of one, if the link leads to it
 
     @classmethod
     def parse(cls, url: str) -> "Issue":
@@ -45,11 +46,13 @@ class Issue:
                 "kbisect reaches GitHub through `gh`, which is not installed.\n"
                 "Get it from https://cli.github.com, or copy the text by hand."
             )
-        return cls(match[1].lower().removeprefix("www."), match[2], match[3])
+        comment = "".join(re.findall(r"#issuecomment-(\d+)", url))
+        return cls(match[1].lower().removeprefix("www."), match[2], match[3], comment)
 
     def text(self) -> str:
-        issue = json.loads(self._api(f"repos/{self.repository}/issues/{self.number}"))
-        return f"{issue['title']}\n{issue['body'] or ''}".replace("\r\n", "\n")
+        which = f"comments/{self.comment}" if self.comment else self.number
+        issue = json.loads(self._api(f"repos/{self.repository}/issues/{which}"))
+        return f"{issue.get('title', '')}\n{issue['body'] or ''}".replace("\r\n", "\n")
 
     def post(self, text: str, marker: str) -> tuple[str, bool]:
         """The comment's link, and whether it replaced one that ends in `marker`. Never retries."""

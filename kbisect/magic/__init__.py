@@ -27,6 +27,7 @@ from kbisect.store import folder, results
 def load_ipython_extension(shell: Any) -> None:
     past = Past(shell)
 
+    @import_module("IPython.core.magic").no_var_expand  # type: ignore[untyped-decorator]
     def kbisect(line: str, cell: str) -> Result | None:
         """Finds the Keras commit that broke this cell, as in: %%kbisect --good 3.6 --bad 3.7
 

@@ -97,6 +97,9 @@ class Observation:
     versions: dict[str, str] = field(default_factory=dict)  # of Keras and the loaded backends
     backend: str | None = None
     devices: tuple[str, ...] = ()
+    usual_devices: tuple[
+        str, ...
+    ] = ()  # those of the search's other runs, if these are not like them
     made_eager: bool = False  # whether a request for eager execution took effect
     hardware: str = ""
     executed: tuple[str, ...] = ()  # "file:function"
@@ -127,6 +130,10 @@ class Observation:
         return not (self.warm or self.traced or self.only or self.guess)
 
     @property
+    def accelerators(self) -> int:
+        return sum("CPU" not in device for device in self.devices)
+
+    @property
     def failed(self) -> bool:
         return self.stopped is None and (
             self.signal is not None or self.exit_code not in (None, 0, SKIP_STATUS)
@@ -134,7 +141,7 @@ class Observation:
 
     @property
     def untestable(self) -> bool:
-        return bool(self.build_error) or self.exit_code == SKIP_STATUS
+        return bool(self.build_error or self.usual_devices) or self.exit_code == SKIP_STATUS
 
     def line_matching(self, pattern: str) -> str | None:
         if pattern == self.limits.output:

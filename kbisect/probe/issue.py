@@ -1,5 +1,6 @@
 """Makes a probe of the code in a GitHub issue."""
 
+import ast
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +40,7 @@ def from_issue(options: Options) -> tuple[Options, str]:
         raise BadInput(
             f"{options.probe} has no block of Python code.\nSave its code as a file, and name that."
         )
-    probe = f"{PARENT}/issue-{issue.number}.py"
+    probe = f"{PARENT}/issue-{'-'.join(filter(None, [issue.number, issue.comment]))}.py"
     results.write(Path(options.path(probe)), code)
     good, bad = (None, None) if options.good_env else versions_of(text)
     options = replace(options, probe=probe, good=options.good or good, bad=options.bad or bad)
@@ -52,11 +53,20 @@ def code_of(text: str) -> str:
     """Its Python blocks in order, without control codes, so that what is shown is what runs."""
     blocks = []
     for _, language, block in _FENCED.findall(text):
-        code = re.sub(r"(?m)^([ \t]*)([!%].*)", r"\1pass  # \2", printable(dedent(block)))
+        code = printable(dedent(block))
+        if (
+            typed := re.findall(r"(?m)^[ \t]*(?:>>>|\.\.\.)(?: (.*)|$)", code)
+            if ">>>" in code
+            else []
+        ):
+            code, language = "\n".join(typed), "python"
+        code = re.sub(r"(?m)^([ \t]*)([!%].*)", r"\1pass  # \2", code)
         tree = sources.parse(code)
         labelled = language.lower() in ("python", "python3", "py")
         # Tracebacks and output are often fenced as Python too.
-        if tree.body and (labelled or (not language and re.search(r"\bimport \w|\w\(", code))):
+        # TensorFlow's issue form fences whatever it is given as shell.
+        acts = any(isinstance(n, ast.Call | ast.Import | ast.ImportFrom) for n in ast.walk(tree))
+        if tree.body and (labelled or (acts and language.lower() in ("", "shell", "pycon"))):
             blocks.append(code.strip("\n") + "\n")
     return "\n".join(blocks)
 

@@ -63,7 +63,8 @@ def _tests(typed: str, test: str, path: Path, options: Options, alone: bool) -> 
     }
     for file, text in list(texts.items()):
         texts = sources.local_modules(text, [file.parent, folder]) | texts
-    roots = [f"--rootdir={path.parent}", f"--confcutdir={path.parent}"] if alone else []
+    own = ["-c", os.devnull, f"--rootdir={path.parent}", f"--confcutdir={path.parent}"]
+    roots = own if alone else []
     launcher = b"import sys, pytest\nsys.exit(pytest.main(sys.argv[1:]))\n"
     return Probe(
         name=options.probe or typed,

@@ -1,5 +1,6 @@
 """Answers requests from the journal, and runs the rest side by side within the time budget."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -44,6 +45,7 @@ class Scheduler:
         self._builders = ThreadPoolExecutor(max_workers=1)
         self._building: list[Future[Build]] = []
         self._seeds = Seeds(journal.records.values())
+        self._recording = threading.Lock()
         self._unjudged: Counter[str] = Counter()
 
     @property
@@ -171,8 +173,17 @@ class Scheduler:
 
     def _record(self, request: Request, cancel: Reins) -> Record:
         run, log = self._attempts.run(request, cancel)
-        record = Record(0, request.target, request.phase, run, request.condition.name)
-        return self._journal.add(record, log)
+        with self._recording:
+            seen = (r.run for r in self.records() if r.run.devices and not r.condition)
+            usual, is_varied = (
+                next(seen, run),
+                request.condition.env or request.condition.one_device,
+            )
+            # A backend that cannot use the GPU falls back to the CPU, with a warning at most.
+            if run.devices and run.accelerators != usual.accelerators and not is_varied:
+                run = replace(run, usual_devices=usual.devices)
+            record = Record(0, request.target, request.phase, run, request.condition.name)
+            return self._journal.add(record, log)
 
     def _collect_answers(self) -> None:
         while self._ask:

@@ -37,7 +37,7 @@ class Signs:
 
     def add(self, version: str, run: Observation, is_bad: bool = False) -> None:
         self._seen |= bool(run.entropy or run.signal)
-        self._possible |= any("CPU" not in device for device in run.devices)
+        self._possible |= bool(run.accelerators)
         if run.dice:
             self._seeds_of_dice[run.dice].add(run.seed)
         if run.exit_code == 0:

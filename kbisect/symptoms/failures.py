@@ -120,6 +120,8 @@ def happened(run: Observation) -> str:
     """How the run ended, in one line."""
     if run.build_error:
         return f"does not build: {shorten(run.build_error)}"
+    if run.usual_devices:
+        return f"ran on {', '.join(run.devices)}, and other runs on {', '.join(run.usual_devices)}"
     if run.stopped == "symptom":
         seen = [nonfinite_text(run, name) for name in run.nonfinite if run.limits.nan]
         warned = gist("".join(run.warnings[-1:]))

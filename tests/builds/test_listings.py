@@ -106,3 +106,10 @@ def test_a_mix_keeps_what_shares_a_folder_with_a_replaced_package(tmp_path):
     assert [path.read_text() for path in (mix / "google/proto").iterdir()] == ["proto-1"]
     assert (mix / "google/auth/__init__.py").read_text() == "auth-1"
     assert sorted(path.stem for path in mix.glob("*-info")) == ["auth-1", "proto-1"]
+
+
+def test_of_two_versions_for_conflicting_extras_the_newest_is_taken(tmp_path):
+    entry = '[[package]]\nname = "torch"\nversion = "{}"\nsource = {{ registry = "https://a" }}\n'
+    (tmp_path / "uv.lock").write_text(entry.format("2.5.1") + entry.format("2.10.0"))
+    python = Interpreter("/env/python", "3.11.7", "Linux", {})
+    assert listings.read(tmp_path / "uv.lock", "uv.lock", python).versions == {"torch": "2.10.0"}

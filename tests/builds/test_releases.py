@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -111,3 +112,14 @@ def test_pip_settings_do_not_get_in_the_way_and_a_yanked_release_is_marked(user,
     assert done.result["culprit"] == {"id": "3.2.0", "subject": "release 3.2.0 (yanked)"}
     assert "3.2.0 was yanked" in done.report
     assert "index has no x" in user.search(None, "--releases", "--package", "x", status=2).err
+
+
+def test_a_yanked_sdist_does_not_mark_the_next_release(user, index):
+    for version in ("1.0", "1.1", "1.2"):
+        index.add("lib", version, {"lib.py": f"V = {version}"})
+    (index.folder / "lib/lib-1.0.tar.gz").touch()
+    index.add("lib", "1.1.5", {}).rename(index.folder / "lib/lib-1.1.5-cp27-none-win32.whl")
+    index.yanked |= {"lib-1.0.tar.gz", "lib-1.2-py3-none-any.whl"}
+    ends = {"good": "1.0", "bad": "1.2"}
+    done = user.search("import lib\nassert lib.V < 1.1", "--releases", "--package", "lib", **ends)
+    assert re.findall(r"(\S+) was yanked", done.out) == ["1.2"]

@@ -38,7 +38,7 @@ def test_a_cell_is_the_probe_and_an_interrupt_loses_nothing(user, line, python):
         "!touch $SIGNALS/go",
         magic(user, HELD.replace("0 < keras.N", "5 < keras.N").replace("< 12", "< 9")),
         "import sys\nprint(_.culprit.id, {'keras', 'tensorflow'} & set(sys.modules))",
-        magic(user, "1", "--weird"),
+        magic(user, "1", "--weird{2}"),
         "LIMIT = 8",
         "LIMIT = 1 / 0",
         magic(user, breaks_at("LIMIT")),
@@ -62,7 +62,7 @@ def test_a_cell_is_the_probe_and_an_interrupt_loses_nothing(user, line, python):
     assert '<span class="line add">+N = 9' in result
     assert "<textarea readonly" in result
     assert state.split() == [line[9], "set()"]
-    assert "No such option" in refused
+    assert "--weird{2}" in refused.partition("No such option")[2]
     assert "[7] LIMIT = 8\n" in replaying
     assert f"first bad commit is {line[8][:12]}" in replaying
     assert "Nobody can type" in asked

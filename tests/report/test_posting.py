@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pexpect
 import pytest
 
-from kbisect.probe.issue import versions_of
+from kbisect.probe.issue import code_of, versions_of
 from tests.user import need
 
 pytestmark = pytest.mark.slow
@@ -23,6 +23,8 @@ class Api(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path.endswith("/issues/20568"):
             return self.reply(self.server.issue)
+        if self.path.endswith("/issues/comments/5"):
+            return self.reply(self.server.comment)
         if self.path == "/user" and self.server.login.endswith("[bot]"):
             return self.reply({"message": "Resource not accessible by integration"}, 403)
         self.reply({"login": "me"} if self.path == "/user" else self.server.comments)
@@ -177,3 +179,24 @@ def test_an_issues_code_is_shown_before_it_runs(user, github, answer, status):
 )
 def test_takes_the_versions_from_an_issues_text(text, versions):
     assert versions_of(text) == versions
+
+
+def test_a_link_to_a_comment_takes_that_comments_code(user, github):
+    github.issue, github.comment = {"title": "", "body": REPORT}, {"body": "```py\nprint(7)\n```"}
+    done = user.kbisect(*user.arguments(name=f"{ISSUE}#issuecomment-5"), status=2)
+    assert done.err.startswith("print(7)\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("```shell\nimport keras\nkeras.fit()\n```", "import keras\nkeras.fit()\n"),
+        ("```shell\npip install keras\n```\n```shell\nls -l\n```", ""),
+        (
+            "```\n>>> for n in m:\n...     f(n)\n...\n3\n>>> g()\n```",
+            "for n in m:\n    f(n)\n\ng()\n",
+        ),
+    ],
+)
+def test_takes_the_code_however_it_is_fenced(text, code):
+    assert code_of(text) == code

@@ -100,3 +100,13 @@ def test_says_that_a_managed_environment_loses_the_tpu(user, index):
     index.add("jax", "0.4.35", {"old_jax.py": ""})
     done = user.finds(12, breaks_at(12), "--with", "jax", good=user.history[11])
     assert "cannot add TPU support" in done.err
+
+
+def test_a_run_that_fell_back_to_the_cpu_gives_no_verdict(user, line):
+    torch = "import keras\nclass cuda:\n    is_available = lambda: keras.N != 7\n"
+    (user.own_python() / "torch.py").write_text(torch + "    device_count = lambda: 1\n")
+    config = "sys.modules['keras.src.backend.config'] = type('', (), {'backend': lambda: 'torch'})"
+    probe = f"import sys, torch, keras\n{config}\nassert keras.N <= 7"
+    done = user.search(probe, "--cold", status=1)
+    assert done.result["suspects"] == line[7:9]
+    assert "ran on CPU:0, and other runs on GPU:0" in done.out

@@ -1,9 +1,12 @@
 """A probe's own `pip install`, and its use of `google.colab`."""
 
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 
 from tests.toys import breaks_at
-from tests.user import contents, have_package
+from tests.user import contents, have_package, need
 
 pytestmark = pytest.mark.slow
 
@@ -62,3 +65,52 @@ def test_a_file_that_cannot_be_read_does_not_stop_the_search(user):
     user.without_view()
     (user.folder / "notes.gdoc").symlink_to("/proc/self/mem")  # listed as a file, and unreadable
     user.finds(12, "'notes.gdoc'\n" + breaks_at(12), good=user.history[11])
+
+
+@pytest.mark.parametrize(
+    "uv",
+    [
+        "uv -q pip install --system --prerelease allow",
+        "python -m uv --color=never pip install --no-progress",
+    ],
+)
+def test_uv_installs_on_the_side_too(user, index, uv):
+    packages = user.own_python()
+    (packages / "uv").symlink_to(Path(find_spec("uv").origin).parent)
+    (user.python.parent / "uv").symlink_to(need("uv"))
+    before = set(packages.iterdir())
+    index.add("text", "1.0", {"text.py": "LIMIT = 12"})
+    user.without_view()
+    user.env["UV_DEFAULT_INDEX"] = f"mirror={user.env.pop('PIP_INDEX_URL')}"
+    probe = f"import os\nassert not os.system('{uv} text')\nfrom text import LIMIT\n"
+    user.finds(12, probe + breaks_at("LIMIT"), good=user.history[11])
+    assert set(packages.iterdir()) == before
+
+
+UNPACKS = """\
+import os, urllib.request
+def works():
+    cache = os.path.join(os.environ["KERAS_HOME"], "datasets")
+    os.makedirs(cache, exist_ok=True)
+    if not os.path.exists(cache + "/cats.zip"):
+        urllib.request.urlretrieve("data:,archive", cache + "/cats.zip")
+        os.system("echo >> $SIGNALS/downloads")
+    os.makedirs(cache + "/{folder}", exist_ok=True)
+    open(cache + "/{folder}/cat.png", "w").close()
+    return cache
+"""
+
+
+@pytest.mark.parametrize("view", ["1", "0"])
+def test_a_download_stays_and_what_a_commit_made_of_it_does_not(user, history, view):
+    user.env["KBISECT_PRIVATE_VIEW"] = view
+    history.commit("Unpacks", {"keras/core.py": UNPACKS.format(folder="cats")})
+    history.steps(1)
+    history.commit("Elsewhere", {"keras/core.py": UNPACKS.format(folder="extracted/cats")})
+    history.steps(1, tag="v3.1.0")
+    probe = "import os, keras\nos.listdir(keras.works() + '/cats')"
+    user.finds(3, probe, "--jobs", "1", good=history[1])
+    assert (user.signals / "downloads").read_text() == "\n"
+    assert [path.name for path in Path(user.env["KERAS_HOME"], "datasets").iterdir()] == [
+        "cats.zip"
+    ]

@@ -202,3 +202,29 @@ def test_a_whole_freeze_that_lacks_one_requirement_is_not_called_partial(upgrade
     assert blamed(done) == ["a"]
     assert "only some" not in done.out
     assert "needed: needed but not listed" in done.out
+
+
+def test_a_fetched_backend_finds_its_neighbours_and_a_console_script_runs_in_the_mix(upgrade, user):
+    upgrade.add("nvidia", [1])
+    upgrade.add("flow", code="import os\nGPU = os.path.isdir(__path__[0] + '/../nvidia')")
+    upgrade.add("lib")
+    upgrade.add("launch", [1], "import runpy, sys\ndef main():\n    runpy.run_path(sys.argv[1])")
+    scripts = "[console_scripts]\nlaunch = launch:main"
+    (upgrade.site / "launch-1.0.dist-info/entry_points.txt").write_text(scripts)
+    user.install_tool("launch", f'exec {user.python} "$@"')
+    user.write("probe.py", "import flow, lib\nassert not (flow.GPU and lib.V == 2)")
+    user.write("good.txt", "\n".join(upgrade.good))
+    more = ("--good-env", "good.txt", "--command", "launch probe.py")
+    assert blamed(user.search(None, *more, good=None, bad=None, name=None)) == ["lib"]
+
+
+@pytest.mark.parametrize("by_link", [True, False])
+def test_a_local_version_is_varied_through_its_link_or_its_public_release(upgrade, index, by_link):
+    upgrade.add("a", good=False)
+    local = index.add("a", "1.0+cu124", {"a/__init__.py": "V = 1"})
+    link = local.rename(index.folder / local.name).name.replace("+", "%2B")
+    upgrade.good.append(f"a @ {index.url}/{link}" if by_link else "a==1.0+cu124")
+    done = upgrade.search("import a\nassert a.V == 1")
+    assert blamed(done) == ["a"]
+    assert ("comes from its link" if by_link else "so the runs use a==1.0.") in done.out
+    assert (f"install 'a @ {index.url}" if by_link else "install 'a==1.0'") in done.out

@@ -1,5 +1,6 @@
 """Tests as probes: each one that broke gets its own culprit."""
 
+import random
 import sys
 
 import pytest
@@ -139,5 +140,61 @@ def test_a_test_from_the_history_runs_against_every_build(user, history):
     conftest = "import pytest\n@pytest.fixture\ndef limit():\n    return 3\n"
     history.commit("Add a test", {"keras/new_test.py": test, "conftest.py": conftest}, tag="v3.1.0")
     user.write("conftest.py", "raise SystemExit")
+    user.write("pytest.ini", "[pytest]\naddopts = --deselect keras --no-such-option\n")
     user.finds(3, None, name="v3.1.0:keras/new_test.py::test_new")
     assert "no Python file" in user.search(None, name="v3.0.0:keras/new_test.py", status=2).err
+
+
+BREAKS = "def test_new():\n    assert keras.N < 12\n"
+
+
+def finds_the_last(user, tests, *more):
+    user.python = sys.executable
+    options = {"name": "test_a.py", "good": user.history[11]}
+    return user.finds(12, f"import keras, pytest\n{tests}", "--backend", "numpy", *more, **options)
+
+
+def test_stopping_at_the_first_failure_hides_no_test(user):
+    user.write("pytest.ini", "[pytest]\naddopts = -x\n")
+    finds_the_last(user, "def test_old():\n    assert 0\n" + BREAKS)
+
+
+def test_a_test_that_passes_on_its_rerun_has_passed(user):
+    rerun = "tries = []\n@pytest.mark.flaky(reruns=1)\ndef test_new():\n    tries.append(1)\n"
+    done = finds_the_last(user, rerun + "    assert tries[1:] and keras.N < 12\n")
+    assert "1 test broke, by 1 commit" in done.out
+    assert user.ran_warm()
+    assert "test_a.py::test_new passes" in done.err
+
+
+def test_a_skipped_subtest_is_no_crash(user):
+    probe = """\
+import keras, unittest
+class Checks(unittest.TestCase):
+    def test_it(self):
+        with self.subTest(n=1):
+            self.skipTest("not here")
+        self.assertLess(keras.N, 12)
+unittest.main()
+"""
+    assert "1 test broke, by 1 commit" in user.finds(12, probe, good=user.history[11]).out
+
+
+def test_the_workers_of_xdist_get_the_runs_seed(user):
+    draws = (
+        "import random\nDRAWN = random.random()\ndef test_new():\n    assert keras.N < 12, DRAWN"
+    )
+    finds_the_last(user, draws, "--", "-n", "1")
+    runs = [r["run"] for r in user.journal() if r["target"]["id"] == user.history[12]]
+    for run in runs:
+        drawn = str(random.Random(run["seed"]).random())
+        assert drawn in run["tests"]["test_a.py::test_new"]["error"]["message"]
+    assert runs
+
+
+@pytest.mark.parametrize("cases", ["[object()], ids=str", "['new' if keras.N > 9 else 'old']"])
+def test_a_case_with_another_id_is_the_same_test(user, cases):
+    user.python = sys.executable
+    tests = f"import keras, pytest\n@pytest.mark.parametrize('x', {cases})\ndef test_a(x):\n"
+    options = {"name": "test_a.py", "good": user.history[6]}
+    user.finds(8, tests + "    assert keras.N < 8", "--backend", "numpy", **options)

@@ -98,10 +98,14 @@ class Shield:
                 raise OSError(f"{view.FAILED}: {error}") from None
         os.chdir(self._files["work"] + job["cwd"])
 
-    def take_down(self, complete: bool) -> dict[str, Any]:
+    def take_down(self, complete: bool, cached: dict[str, bool]) -> dict[str, Any]:
         """`complete` is false if the run may have been ended in the middle of a download."""
         job = self._job
         try:
+            downloaded = [path for path in cached if cached[path]]
+            for path in cached:
+                root = self._layer if inside(path, self._files["private"]) else ""
+                downloads.drop_derived(root + path, [root + each for each in downloaded])
             if job["keep"]:
                 self._keep_outputs()
         finally:

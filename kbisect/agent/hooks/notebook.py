@@ -7,12 +7,17 @@ import asyncio
 import inspect
 import linecache
 import os
+import subprocess
 import sys
 import tempfile
 from typing import Any
 
 from ..wire import channel
 from . import errors
+
+
+def _shell_cell(line: str, cell: str) -> None:
+    subprocess.run(["bash", "-c", cell], check="--ignore-errors" not in line)
 
 
 def run(cells: list[tuple[int, str]]) -> None:
@@ -55,6 +60,9 @@ def run(cells: list[tuple[int, str]]) -> None:
             """It would put another environment's packages on the path."""
 
     shell = Shell.instance()
+    # Colab's own two. The first has done nothing since TensorFlow 1 went.
+    shell.register_magic_function(lambda line: None, "line", "tensorflow_version")
+    shell.register_magic_function(_shell_cell, "cell", "shell")
     for number, source in cells:
         name, code = f"<cell {number}>", shell.transform_cell(source)
         # IPython drops leading blank lines, which would shift the line numbers.

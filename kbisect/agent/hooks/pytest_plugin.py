@@ -11,7 +11,7 @@ from typing import Any, Iterator
 import pytest
 
 from ..wire import channel
-from . import errors, suites
+from . import errors, seeds, suites
 
 # A pytest that one of the tests starts is part of that test.
 _NESTED = "PYTEST_CURRENT_TEST" in os.environ
@@ -26,8 +26,11 @@ def pytest_load_initial_conftests() -> Iterator[None]:
 
 
 def pytest_configure(config: Any) -> None:
-    # One file that no longer imports must not hide what became of the others.
+    if hasattr(config, "workerinput"):  # under xdist, the tests run in children
+        seeds.seed_this_child()
+    # Neither a file that no longer imports nor an old failure may hide what became of the others.
     if not _NESTED:
+        config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
 
 

@@ -16,6 +16,7 @@ from .imports import Importer
 from .origins import is_users
 
 SEEDED = "KBISECT_SEEDED"
+_held_back: list[Callable[[], object]] = []
 
 
 def note_device(path: object, *_: object) -> None:
@@ -47,7 +48,18 @@ def seed_all(seed: int, importer: Importer) -> Callable[[], None]:
     """Returns a function that reports what has been drawn, for a run that may be stopped."""
     # Or the workers that a script starts would all draw the same numbers.
     if os.environ.get(SEEDED):
+        _held_back[:] = [functools.partial(_seed, seed, importer)]
         return lambda: None
+    return _seed(seed, importer)
+
+
+def seed_this_child() -> None:
+    """For one that does the script's own work."""
+    for seed in _held_back:
+        seed()
+
+
+def _seed(seed: int, importer: Importer) -> Callable[[], None]:
     os.environ[SEEDED] = "1"
     entropy = random.Random(seed)
     states: list[tuple[Callable[[], object], str]] = []

@@ -11,7 +11,7 @@ import warnings
 from typing import Any, Callable
 
 from .. import side_pip
-from ..files import write_hooks
+from ..files import downloads, write_hooks
 from ..wire import channel
 from ..wire.excerpts import head
 from ..wire.job import Job, current_job
@@ -27,7 +27,7 @@ def start() -> None:
     channel.connect(job["events"])
     sys.path += job["side"]
     importer = Importer(job["module"], job["site"], job["bytecode"])
-    sys.meta_path[:0] = [*([Census()] if job["mixed"] else []), importer]
+    sys.meta_path[:0] = [Census(), importer] if job["mixed"] else [importer]
 
     stacks = os.open(job["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     faulthandler.enable(stacks)
@@ -49,6 +49,7 @@ def start() -> None:
     suites.only[:] = job["only"]
     importer.after("unittest.result", suites.watch_unittest)
     importer.after("pip._internal.cli.main", functools.partial(side_pip.take_over, job))
+    importer.after("uv", functools.partial(_send_uv_to_shim, job))
     if job["colab"]:
         colab.stand_in()
     _audit(job, importer)
@@ -72,8 +73,10 @@ def _audit(job: Job, importer: Importer) -> None:
             reader.missed_module(error.name)
         channel.send("error", error=errors.described(error, trace))
 
+    derived = downloads.Derived(job["site"], downloads.of_keras(os.environ))
     hooks: dict[str, list[Callable[..., None]]] = {
-        "open": [reader.opened, seeds.note_device],
+        "open": [reader.opened, seeds.note_device, derived.opened],
+        "os.mkdir": [derived.making],
         "os.listdir": [reader.listed],
         "os.scandir": [reader.listed],
         "sqlite3.connect": [reader.opened],
@@ -88,6 +91,12 @@ def _audit(job: Job, importer: Importer) -> None:
                 hook(*arguments)
 
     sys.addaudithook(audit)
+
+
+def _send_uv_to_shim(job: Job, module: Any) -> None:
+    """`python -m uv`, which IPython's %uv runs, would go straight to the real program."""
+    shim = os.path.join(job["scratch"], "bin", "uv")
+    module.find_uv_bin = lambda: shim
 
 
 def _imported(module: Any) -> None:

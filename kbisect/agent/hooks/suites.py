@@ -9,6 +9,7 @@ from ..wire import channel
 from . import errors, tracer
 
 only: list[str] = []  # if any, the tests to which this run is limited
+_open: set[str] = set()  # the tests of unittest that have started, and have no outcome yet
 
 
 def started(test: str) -> None:
@@ -35,6 +36,7 @@ def watch_unittest(module: Any) -> None:
         "addSkip": "skipped",
         "addExpectedFailure": "xfailed",
         "startTest": "",
+        "stopTest": "stopped",
     }
     for name, outcome in outcomes.items():
         setattr(module.TestResult, name, _reporting(getattr(module.TestResult, name), outcome))
@@ -45,8 +47,15 @@ def _reporting(method: Callable[..., Any], outcome: str) -> Callable[..., Any]:
     def report(result: Any, test: Any, *more: Any) -> Any:
         name = test.id().replace("__main__.", "").replace("unittest.loader._FailedTest.", "")
         if not outcome:
+            result.failfast = False  # an old failure must not hide the others
+            _open.add(name)
             started(name)
-        elif more[-1:] != (None,):  # which is a subtest that passed
+        elif outcome == "stopped":
+            if name in _open:  # unittest reports no success after a skipped subtest
+                ended(name, "passed")
+            _open.discard(name)
+        elif more[-1:] != (None,) and not hasattr(test, "test_case"):  # no subtest that went well
+            _open.discard(name)
             ended(name, outcome, more[-1][1] if more and isinstance(more[-1], tuple) else None)
         return method(result, test, *more)
 

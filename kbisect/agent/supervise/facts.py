@@ -22,7 +22,7 @@ _LONGEST_LINE = _FLOOD = 100_000
 _MOST_NAMES, _MOST_WARNINGS = 500, 100
 _MOST_ERRORS, _MOST_FAILURES, _MOST_CURVES = 20, 100, 8
 
-_ALWAYS_HEARD = ("state", "imported", "executed", "read", "own", "not_own", "asked_for")
+_ALWAYS_HEARD = ("state", "imported", "executed", "read", "own", "not_own", "cached", "asked_for")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x08+")
 _LOGGED_WARNING = re.compile(r"(?m)^WARNING:\w+:.*")
 
@@ -35,6 +35,7 @@ class Watch:
         self.facts: dict[str, Any] = {"values": {}, "nonfinite": {}, "versions": {}, "steps": 0}
         self.stopped: str | None = None
         self.started: list[int] = []
+        self.cached: dict[str, bool] = {}  # new paths in Keras's cache, and if they are downloads
         self.too_late: str | None = None
         self._warnings: dict[str, None] = {}
         self._executed: set[str] = set()
@@ -209,7 +210,8 @@ class Watch:
 
     def _on_test(self, id: str, outcome: str, error: dict[str, Any] | None = None) -> None:
         tests = self.facts.setdefault("tests", {})
-        if tests.get(id, {}).get("outcome") != "failed":  # a failing teardown does not replace it
+        # A teardown does not replace a failure, but a rerun starts afresh.
+        if tests.get(id, {}).get("outcome") != "failed" or outcome == "crashed":
             tests[id] = {"outcome": outcome, "error": error and self._tidied(error), "executed": []}
             self._failures += outcome == "failed"
             if error and self._failures > _MOST_FAILURES:
@@ -241,6 +243,9 @@ class Watch:
 
     def _on_own(self, line: str, statement: str) -> None:
         self._transcript.own(_COLOURS.sub("", line), statement)
+
+    def _on_cached(self, path: str, downloaded: bool) -> None:
+        self.cached[path] = downloaded
 
     def _on_importing(self, seconds: float) -> None:
         self._importing += seconds

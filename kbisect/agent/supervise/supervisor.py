@@ -106,11 +106,12 @@ class _Run:
                 ending = os.wait4(self._pid, 0)
         finally:
             processes.clear_away(self._pid)
-            files = self._shield.take_down(
-                not self._cancelled and watch.stopped not in ("timeout", "stall")
-            )
-        while self._read():
-            pass
+            try:
+                while self._read():
+                    pass
+            finally:
+                is_complete = not self._cancelled and watch.stopped not in ("timeout", "stall")
+                files = self._shield.take_down(is_complete, watch.cached)
         self._show(watch.output(b""), now=True)
 
         _, status, usage = ending

@@ -38,6 +38,8 @@ _READ_LATE = (
     "TF_CONFIG",
     "TF_FORCE_GPU_ALLOW_GROWTH",  # Keras itself sets this before it imports JAX or torch
     seeds.SEEDED,
+    "PYTEST_VERSION",  # pytest sets these two itself
+    "PYTEST_CURRENT_TEST",
     "IPYTHONDIR",  # set for a notebook, and read only by IPython
 )
 

@@ -17,13 +17,6 @@ _PLUGIN = "_kbisect_agent.hooks.pytest_plugin"
 _REFUSE = (
     '#!/bin/sh\necho "kbisect left out \\`${0##*/} $*\\`: it would change your environment."\n'
 )
-_UV = """#!/bin/sh
-case "$1 $2" in
-"pip install") shift; exec pip "$@" ;;
-"pip uninstall" | "pip sync" | sync* | add* | remove*) echo "kbisect left out \\`uv $*\\`." ;;
-*) UV_NO_SYNC=1 exec {uv} "$@" ;;
-esac
-"""
 
 
 def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
@@ -48,11 +41,11 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
     installed = f"{job['installs']}/site-packages"
     os.makedirs(installed, exist_ok=True)
     job["side"] = [*job["side"], installed]
-    theirs = filter(None, [env.get("PYTHONPATH")])
+    python_path = filter(None, [BOOT, "" if job["mixed"] else job["site"], env.get("PYTHONPATH")])
     path = [_shims(job, env), os.path.dirname(job["python"]), env["PATH"], f"{installed}/bin"]
     env.update(
         KBISECT_JOB=os.path.join(scratch, "job.json"),
-        PYTHONPATH=os.pathsep.join([BOOT, *([job["site"]] if not job["mixed"] else []), *theirs]),
+        PYTHONPATH=os.pathsep.join(python_path),
         PATH=os.pathsep.join(path),
         PWD=work + job["cwd"],
         PYTEST_PLUGINS=",".join(filter(None, [env.get("PYTEST_PLUGINS"), _PLUGIN])),
@@ -73,9 +66,10 @@ def _shims(job: Job, env: dict[str, str]) -> str:
     scripts.update(dict.fromkeys(("pytest", "py.test"), python.replace('"$@"', '-m pytest "$@"')))
     pip = python.replace('"$@"', '-m _kbisect_agent.side_pip "$@"')
     scripts.update(pip=pip, pip3=pip)
-    uv = shutil.which("uv", path=os.path.dirname(job["python"]) + os.pathsep + env["PATH"])
-    if uv:
-        scripts["uv"] = _UV.format(uv=shlex.quote(uv))
+    user_scripts = os.path.expanduser("~/.local/bin")
+    places = os.pathsep.join([os.path.dirname(job["python"]), env["PATH"], user_scripts])
+    uv = shlex.quote(shutil.which("uv", path=places) or "uv")
+    scripts["uv"] = python.replace('"$@"', f'-m _kbisect_agent.side_uv {uv} "$@"')
     for name, text in scripts.items():
         with open(os.path.join(folder, name), "w", errors="surrogateescape") as script:
             script.write(text)

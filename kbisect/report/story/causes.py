@@ -17,6 +17,11 @@ def in_environment(
     end: Target, run: Observation, options: Options, python: Interpreter
 ) -> str | None:
     """`python` is the user's own."""
+    if run.usual_devices:
+        return (
+            "Runs on other devices cannot be compared. Check that both versions can use the GPU, "
+            "or compare them on the CPU with --devices cpu:1."
+        )
     if failures.out_of_gpu_memory(run.error):
         return "The GPU's memory is full. Stop whatever else holds it, then run the same again."
     if name := startup.unknown_backend(run):

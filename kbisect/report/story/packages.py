@@ -39,6 +39,13 @@ def notes(mixes: Mixes) -> list[str]:
         said.append(
             f"{', '.join(unlisted)}: needed but not listed, so taken from your environment."
         )
+    for (name, version), source in sorted(mixer.stand_ins.items()):
+        how = (
+            "comes from its link in the list"
+            if "@" in source
+            else f"is not in the index, so the runs use {source}"
+        )
+        said.append(f"{name} {version} {how}.")
     if fixed:
         said.append(
             "These could not be varied, since the index has no such wheel, and stay as you have "
@@ -82,7 +89,7 @@ def with_packages(findings: Findings, mended: Mended, mixes: Mixes, options: Opt
     first, said = answers[0], " ".join(each._story.headline for each in answers)
     if answers[1:]:
         said = f"There are {len(answers)} causes. {said}"
-    step, command = _to_pin(mended, options)
+    step, command = _to_pin(mended, mixes, options)
     carried = (note for cause in mended.causes for note in _carried(cause, mixes))
     story = replace(
         first._story,
@@ -146,10 +153,16 @@ def _carried(sifted: Sifted, mixes: Mixes) -> list[str]:
     )
 
 
-def _to_pin(mended: Mended, options: Options) -> tuple[str, str]:
+def _to_pin(mended: Mended, mixes: Mixes, options: Options) -> tuple[str, str]:
     if mended.pin:
+        versions, stand_ins = mended.pin.versions, mixes.mixer.stand_ins
+        installable = replace(
+            mended.pin,
+            versions=tuple(each for each in versions if each not in stand_ins),
+            beside=tuple(source for each, source in stand_ins.items() if each in versions),
+        )
         return "Your script worked in the bad environment with this:", command_for(
-            mended.pin, options
+            installable, options
         )
     if mended.paused:
         return "The time budget ended before a pin was found. Run the same command to go on.", ""

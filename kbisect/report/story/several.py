@@ -130,7 +130,7 @@ def _with_tests(
         "Skipped, expected to fail or not reached": tally.other,
     }
     notes = [f"{title}: {_listed(tests)}." for title, tests in lists.items() if tests]
-    if not (groups and culprits):
+    if not (culprits and tally.broke):
         return replace(
             story, notes=[*story.notes, f"Of the tests, {len(tally.broke)} broke. {rest}", *notes]
         )

@@ -1,7 +1,10 @@
+import json
 import sys
 
 import pytest
 
+from kbisect.model.options import Options
+from kbisect.probe.load import load_probe
 from kbisect.probe.notebooks import code_cells
 from tests.notebooks import saved
 
@@ -57,3 +60,37 @@ def test_a_cell_without_a_source_is_empty(source):
     text = saved("", "1").replace('"source": []', source)
     assert source in text
     assert code_cells(text, "a.ipynb")[0] == [(1, ""), (2, "1")]
+
+
+SECRET = "0123456789abcdef" * 2
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"os.environ.setdefault('KAGGLE_KEY', '{SECRET}')", "files = !ls"],
+        [f"files = !ls\nos.environ.setdefault('KAGGLE_KEY', '{SECRET}')", "%%bash\nif [ a ]"],
+        [f"%%time\nlogin(\n    '{SECRET}')"],
+        [f"cd /content\nconnect('{SECRET}' oops"],
+    ],
+)
+def test_ipythons_syntax_lets_no_secret_out(tmp_path, cells):
+    (tmp_path / "a.ipynb").write_text(saved(*cells))
+    assert SECRET in load_probe(Options(probe="a.ipynb", cwd=str(tmp_path))).secrets
+
+
+@pytest.mark.parametrize(("seed", "by_chance"), [("", False), ("# ", True)])
+def test_a_seed_that_is_commented_out_is_no_seed(tmp_path, seed, by_chance):
+    (tmp_path / "a.ipynb").write_text(saved(f"{seed}np.random.seed(0)", "np.random.rand()"))
+    assert load_probe(Options(probe="a.ipynb", cwd=str(tmp_path))).leaves_to_chance is by_chance
+
+
+@pytest.mark.slow
+def test_colabs_magics_work_and_a_cell_is_named_as_the_user_sees_it(user):
+    user.python = sys.executable
+    notebook = json.loads(saved("%tensorflow_version 2.x", "%%shell\n[[ -d . ]]", breaks_at(12)))
+    notebook["cells"][2]["execution_count"] = 41
+    more = {"name": "a.ipynb", "good": user.history[11]}
+    done = user.finds(12, json.dumps(notebook), "--backend", "numpy", **more)
+    assert "In your code: In [41], line 4: raise ValueError" in done.out
+    assert "<cell" not in done.text
