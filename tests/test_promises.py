@@ -40,6 +40,7 @@ def test_commands_and_options():
     } == {name: set(flags.split()) for name, flags in OPTIONS.items()}
 
 
+@pytest.mark.slow
 def test_exit_statuses(user):
     user.search(breaks_at(12), "--budget", "0.001", status=4)
     user.search(None, status=0)
@@ -49,6 +50,7 @@ def test_exit_statuses(user):
     assert errors.Interrupted.exit_status == 130
 
 
+@pytest.mark.slow
 def test_the_python_api_and_the_json_keys(user, line, monkeypatch):
     assert kbisect.__all__ == ["Result", "load_ipython_extension", "run"]
     keywords = {flag[2:].replace("-", "_") for flag in OPTIONS["run"].split()} - {"", "with"}
@@ -107,6 +109,7 @@ def version_1(user):
 
 
 @pytest.mark.parametrize(("version", "end_runs"), [(1, 2), (2, 4)])
+@pytest.mark.slow
 def test_a_folder_of_each_format_opens_and_resumes(user, version, end_runs):
     folder = stored_search(user, version)
     stored = json.loads((folder / "result.json").read_text())
@@ -121,6 +124,7 @@ def test_a_folder_of_each_format_opens_and_resumes(user, version, end_runs):
 
 
 @pytest.mark.parametrize(("file", "key"), [("journal.jsonl", "format"), ("result.json", "schema")])
+@pytest.mark.slow
 def test_a_newer_folder_is_refused_untouched(user, version_1, file, key):
     path = version_1 / file
     path.write_text(path.read_text().replace(f'"{key}": 1', f'"{key}": 99'))

@@ -24,6 +24,7 @@ KAGGLES = [
     "GitPython==3.1.40",
     "packaging==24.0",
     "filelock==3.13.1",
+    "ipython==7.34.0",
     "Jinja2==3.1.2",
     "nbformat==5.9.2",
     "pip==24.0",

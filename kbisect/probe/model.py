@@ -75,15 +75,10 @@ class Probe:
         return frozenset(found)
 
     @cached_property
-    def _without_comments(self) -> str:
-        pairs = zip(self._trees, self.python, strict=True)
-        return "\n".join(
-            sources.without_comments(text) if tree.body else text for tree, text in pairs
-        )
-
-    @cached_property
     def leaves_to_chance(self) -> bool:
-        return self.shell or sources.leaves_to_chance(self._without_comments)
+        return self.shell or sources.leaves_to_chance(
+            "\n".join(map(sources.without_comments, self.python))
+        )
 
     @property
     def sets_backend(self) -> bool:

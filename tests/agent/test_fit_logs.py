@@ -51,6 +51,7 @@ def user(user, real_keras):
 
 
 @pytest.mark.parametrize("backend", ["jax", "tensorflow", "torch"])
+@pytest.mark.full
 def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
     probe = PROBE + "model.fit(x, x, batch_size=1, epochs=10**6, verbose=0)"
 

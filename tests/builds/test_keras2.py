@@ -48,6 +48,7 @@ def test_searches_commits_without_bazel_or_their_script(user, index, tmp_path, m
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_good_end_that_needs_another_tensorflow_gets_a_stand_in(user, index, tmp_path):
     have_package(user.own_python(), "tensorflow", "2.12.1")
     history = user.history = keras2(tmp_path, index)

@@ -100,7 +100,7 @@ def test_a_mix_keeps_what_shares_a_folder_with_a_replaced_package(tmp_path):
     mix, replaced = tmp_path / "mix", installed_in([tmp_path / "users"])["proto"]
     mix.mkdir()
 
-    link_together(mix, [str(tmp_path / "old"), str(tmp_path / "users")], replaced)
+    link_together(mix, [str(tmp_path / "old"), str(tmp_path / "users")], replaced, [])
 
     assert replaced[0].modules == {"proto", "google.proto"}
     assert [path.read_text() for path in (mix / "google/proto").iterdir()] == ["proto-1"]

@@ -19,6 +19,7 @@ def published(user, index):
     return index
 
 
+@pytest.mark.full
 def test_names_the_first_bad_release_without_git(user, published):
     user.install_tool("git", "exit 1")
     done = user.search(breaks_at(3), "--releases", good="3.0", bad="latest")
@@ -26,6 +27,7 @@ def test_names_the_first_bad_release_without_git(user, published):
     assert f"kbisect run --good 3.1.1 --bad 3.2.0 --python {user.python} probe.py" in done.out
 
 
+@pytest.mark.full
 def test_an_index_that_breaks_off_gives_no_verdict(user, published):
     probe = "import keras\nassert keras.N >= 2"
     published.failing = "keras-3.1.0"
@@ -37,6 +39,7 @@ def test_an_index_that_breaks_off_gives_no_verdict(user, published):
     assert (done.culprit, done.result["direction"]) == ("3.1.1", "fixed")
 
 
+@pytest.mark.full
 def test_nightlies_are_ordered_by_date(user, published):
     nightlies = ["3.2.0.dev2024010103", "3.1.0.dev2024010203", "3.1.0.dev2024010303"]
     for number, version in enumerate(nightlies):
@@ -46,6 +49,7 @@ def test_nightlies_are_ordered_by_date(user, published):
 
 
 @pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.full
 def test_searches_a_backend_and_moves_keras_only_where_they_are_paired(user, published, paired):
     packages = user.own_python()
     (packages / "keras.py").write_text("__version__ = '3.10.0'")
@@ -64,6 +68,7 @@ def test_searches_a_backend_and_moves_keras_only_where_they_are_paired(user, pub
 
 
 @pytest.mark.parametrize("way", ["--with", "header"])
+@pytest.mark.full
 def test_runs_in_an_environment_of_its_own(user, index, way):
     index.add("helper", "1.0", {"helper.py": "LIMIT = 12"})
     index.add("helper", "2.0", {"helper.py": "LIMIT = 0"})
@@ -114,6 +119,7 @@ def test_pip_settings_do_not_get_in_the_way_and_a_yanked_release_is_marked(user,
     assert "index has no x" in user.search(None, "--releases", "--package", "x", status=2).err
 
 
+@pytest.mark.full
 def test_a_yanked_sdist_does_not_mark_the_next_release(user, index):
     for version in ("1.0", "1.1", "1.2"):
         index.add("lib", version, {"lib.py": f"V = {version}"})

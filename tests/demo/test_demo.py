@@ -6,6 +6,7 @@ from kbisect.demo.practice import CULPRIT
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_finds_the_real_bug_in_the_practice_history(user):
     done = user.kbisect("demo", "--python", sys.executable, "--out", user.out)
 

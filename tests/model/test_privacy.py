@@ -112,6 +112,7 @@ def test_cutting_leaves_no_part_of_a_secret():
             assert not re.search("[a-f][0-9]", secrets.hide(kept)), kept
 
 
+@pytest.mark.slow
 def test_a_secret_stays_out_of_all_that_is_shared_and_is_counted(user):
     user.write(".env", "export DATABASE=correct-horse-battery\n")
     probe = f"import os\npassword = '{SECRET}'\nprint(password, os.environ['DATABASE'])\n"

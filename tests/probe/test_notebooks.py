@@ -7,6 +7,7 @@ from kbisect.model.options import Options
 from kbisect.probe.load import load_probe
 from kbisect.probe.notebooks import code_cells
 from tests.notebooks import saved
+from tests.toys import breaks_at
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,7 @@ def test_leaves_out_what_would_install_keras_or_a_backend(line, kept):
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_runs_the_code_cells_and_names_the_failing_line(user):
     user.python = sys.executable
     cells = saved(

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("notebook", [False, True])
 def test_redraws_in_a_terminal_but_not_in_a_notebooks_pty(user, notebook):
     first_in_between = "0 < keras.N < 12 and not os.listdir(os.environ['SIGNALS'])"
-    slow = "open(os.environ['SIGNALS'] + '/once', 'w'); print('halfway', 'there'); time.sleep(1.5)"
+    slow = "print('halfway', 'there'); time.sleep(1.5); open(os.environ['SIGNALS'] + '/once', 'w')"
     user.write(
         "probe.py", f"import os, time, keras\nif {first_in_between}:\n    {slow}\n{breaks_at(7)}"
     )

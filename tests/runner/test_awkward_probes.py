@@ -50,6 +50,7 @@ def test_finds_the_culprit(user, probe):
     assert "discarded" not in done.text
 
 
+@pytest.mark.full
 def test_runs_as_python_would_and_subprocesses_see_the_build(user):
     user.finds(12, AS_PYTHON_WOULD + breaks_at(12), "--", "--size", "a b")
 
@@ -80,6 +81,7 @@ def test_one_that_imports_another_keras_is_refused(user):
     assert "not from the build under test" in done.err
 
 
+@pytest.mark.full
 def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_test(user, index):
     index.add_keras("9.0.0", 0)
     index.add("helper", "1.0", {"helper.py": ""})
@@ -96,6 +98,7 @@ def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_tes
     "megabytes",
     [30, pytest.param(2000, marks=pytest.mark.full)],
 )
+@pytest.mark.full
 def test_a_flood_of_output_is_cut_in_the_log_and_never_held_in_memory(user, megabytes):
     flood = f"for _ in range({megabytes}): print(('word ' * 200 + '\\n') * 1000)\n"
     user.write("probe.py", "print('first')\n" + breaks_at(12, flood + "    sys.exit('last')"))
@@ -169,6 +172,7 @@ def test_a_long_literal_is_read_in_little_memory():
     assert [statement.lineno for statement in tree.body] == [1, 370_002, 370_003]
 
 
+@pytest.mark.full
 def test_a_flood_of_lines_is_counted_exactly(user):
     probe = """\
 import keras

@@ -70,6 +70,7 @@ def test_a_node_that_is_lost_during_a_search_is_a_retry(user, line, cluster):
     assert user.finds(7, None, "--ray", cluster.address, "--devices", "gpu:1").runs() == done.runs()
 
 
+@pytest.mark.full
 def test_a_worker_leaves_the_files_of_its_machine_as_they_were(user, cluster):
     best = user.write("../drive/best", "mine").resolve()
     probe = f"import os\nassert open('{best}').read() == 'mine'\nos.system('echo > {best}')\n"
@@ -78,6 +79,7 @@ def test_a_worker_leaves_the_files_of_its_machine_as_they_were(user, cluster):
     assert best.read_text() == "mine"
 
 
+@pytest.mark.full
 def test_workers_with_another_backend_version_are_refused(user, cluster):
     have_package(user.own_python(), "jax", "0.0.1")
     done = user.search(breaks_at(7), "--ray", cluster.address, status=3)
@@ -85,6 +87,7 @@ def test_workers_with_another_backend_version_are_refused(user, cluster):
     assert not user.journal()
 
 
+@pytest.mark.full
 def test_starts_a_cluster_of_its_own(user):
     user.env["HOME"] = user.env["SIGNALS"]
     probe = "import os\nassert os.environ['RAY_USAGE_STATS_ENABLED'] == '0'\n"

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("view", ["1", "0"])
+@pytest.mark.full
 def test_an_install_happens_once_and_adds_only_what_is_lacking(user, index, view):
     user.env["KBISECT_PRIVATE_VIEW"] = view
     packages = user.own_python()
@@ -74,6 +75,7 @@ def test_a_file_that_cannot_be_read_does_not_stop_the_search(user):
         "python -m uv --color=never pip install --no-progress",
     ],
 )
+@pytest.mark.full
 def test_uv_installs_on_the_side_too(user, index, uv):
     packages = user.own_python()
     (packages / "uv").symlink_to(Path(find_spec("uv").origin).parent)

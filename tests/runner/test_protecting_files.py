@@ -77,6 +77,7 @@ WRITERS = {
         "portable",
     ],
 )
+@pytest.mark.full
 def test_no_writer_harms_any_place(user, how):
     choose(how, user)
     user.python = sys.executable
@@ -209,6 +210,7 @@ assert open("{path}").read() == "minemore"
 """
 
 
+@pytest.mark.full
 def test_jobs_that_share_a_file_give_true_verdicts(user, way):
     shared = outside(user, "checkpoint", "mine")
     done = user.finds(7, sharing(shared) + breaks_at(7), "--jobs", "3")
@@ -216,6 +218,7 @@ def test_jobs_that_share_a_file_give_true_verdicts(user, way):
     assert ("take turns" in done.err) == (way == "portable")
 
 
+@pytest.mark.full
 def test_two_searches_that_share_a_file_give_true_verdicts(user, way):
     shared = outside(user, "checkpoint", "mine")
     user.write("probe.py", sharing(shared) + breaks_at(7))
@@ -305,6 +308,7 @@ with tempfile.NamedTemporaryFile(), tempfile.TemporaryDirectory() as folder:
     assert theirs.read_text() == "\n" * len(done.runs())
 
 
+@pytest.mark.full
 def test_clearing_and_starting_over_leave_the_users_files(user):
     user.env["KBISECT_CACHE"], user.out = str(user.folder), user.folder
     short_search(user, "")

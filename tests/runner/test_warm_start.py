@@ -2,7 +2,7 @@ import sysconfig
 
 import pytest
 
-from tests.runner.test_notebook_probes import saved
+from tests.probe.test_notebooks import saved
 from tests.toys import breaks_at
 
 pytestmark = pytest.mark.slow

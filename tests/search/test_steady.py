@@ -59,6 +59,7 @@ def histories(draw):
 
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(histories(), st.data(), st.booleans(), st.integers(1, 4), st.randoms())
+@pytest.mark.slow
 def test_agrees_with_a_linear_scan(parents, data, broke, slots, dice):
     ids = list(parents)
     culprit = data.draw(st.sampled_from(ids))
@@ -102,6 +103,7 @@ def test_short_runs_buy_more_certainty_at_the_last_pair():
 
 
 @pytest.mark.parametrize("suspected", [1, 5, 40, 100])
+@pytest.mark.slow
 def test_a_misleading_trace_costs_at_most_four_commits(suspected):
     dice = random.Random(suspected)
     scores = {str(n): dice.choice([1, 1, 5, 13]) for n in dice.sample(range(1, 147), suspected)}
@@ -164,6 +166,7 @@ def test_an_idle_core_gets_the_run_that_is_likeliest_to_come_next():
 @pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans(), st.sampled_from([2, MINUTES]))
+@pytest.mark.full
 def test_guesses_that_follow_another_commit_never_decide(culprit, drifts, broke, seconds):
     question = chain(40, seconds, broke=broke, saving=0.9)
     evidence = ends_of(question)

@@ -129,6 +129,7 @@ def test_a_caught_error_may_be_reworded():
     assert named(search(rule)) == [5]
 
 
+@pytest.mark.full
 def test_chance_is_never_blamed_and_a_real_drop_is_found():
     dice = random.Random(0)
 

@@ -34,6 +34,7 @@ BEHAVIOURS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_culprit_is_the_last_border_of_the_good_behaviour():
     dice = random.Random(0)
     for _ in range(150):
@@ -112,6 +113,7 @@ def attend():
 
 
 @pytest.mark.parametrize("uses", ["print(attend())", "out = attend()\nprint(\n  'got', out)"])
+@pytest.mark.slow
 def test_an_error_that_became_a_wrong_value(user, line, uses):
     done = user.finds(3, THREE_FORMS + uses)
     (symptom,) = done.result["symptoms"]
@@ -146,11 +148,13 @@ def test_a_failure_on_the_way_to_the_place_is_a_skip(user, line, probe):
         "print('shape', (4 + (N >= 3), 7 + (N >= 9)))",
     ],
 )
+@pytest.mark.slow
 def test_lines_that_look_alike_each_get_their_commit(user, line, probe):
     symptoms = user.search(f"from keras import N\n{probe}").result["symptoms"]
     assert {each["culprit"]["id"] for each in symptoms} == {line[3], line[9]}
 
 
+@pytest.mark.slow
 def test_hiding_a_secret_changes_no_verdict(user):
     probe = "import keras\nprint({'token': 'beaut' + ('iful' if keras.N < 7 else 'eous')})"
     done = user.finds(7, probe)
@@ -182,6 +186,7 @@ def test_no_release_outside_the_range_is_tried(user, history):
     assert {run["id"] for run in done.runs()} == {history[2], history[3]}
 
 
+@pytest.mark.full
 def test_a_shell_script_is_a_probe_however_it_was_saved(user):
     user.write("probe.py", breaks_at("int(sys.argv[1])"))
     user.finds(

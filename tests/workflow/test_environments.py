@@ -45,6 +45,7 @@ def blamed(done):
     return sorted(package["name"] for package in done.result["packages"])
 
 
+@pytest.mark.full
 def test_one_package_is_narrowed_to_its_release_and_the_rest_is_never_fetched(upgrade, index):
     upgrade.add("a", code="import b")
     upgrade.add("b", range(1, 6))
@@ -67,6 +68,7 @@ def test_one_package_is_narrowed_to_its_release_and_the_rest_is_never_fetched(up
     assert upgrade.search(probe).runs() == done.runs()
 
 
+@pytest.mark.full
 def test_two_that_fail_only_together(upgrade):
     for name in "abcd":
         upgrade.add(name)
@@ -76,6 +78,7 @@ def test_two_that_fail_only_together(upgrade):
 
 
 @pytest.mark.parametrize("was_added", [True, False])
+@pytest.mark.full
 def test_a_package_that_came_or_went(upgrade, was_added):
     upgrade.add("a")
     upgrade.add("extra", [1], good=not was_added, bad=was_added)
@@ -87,6 +90,7 @@ def test_a_package_that_came_or_went(upgrade, was_added):
     assert ("uninstall -y extra" if was_added else "install 'extra==1.0'") in done.out
 
 
+@pytest.mark.full
 def test_packages_in_lockstep_move_together(upgrade):
     upgrade.add("front", (1, 2, 3), "import lib\nassert lib.V == V", lambda n: [f"lib=={n}.0"])
     upgrade.add("lib", (1, 2, 3))
@@ -98,6 +102,7 @@ def test_packages_in_lockstep_move_together(upgrade):
 
 
 @pytest.mark.parametrize(("culprit", "more"), [("d", []), ("b", ["--bad-if", "error"])])
+@pytest.mark.full
 def test_a_mix_that_does_not_import_is_a_skip(upgrade, culprit, more):
     upgrade.add("a", code="import c\nif c.V != V:\n  raise ImportError('built for another c')")
     for name in "bcd":
@@ -123,6 +128,7 @@ def test_keras_goes_on_to_the_commit(upgrade, index, line):
     assert "The smallest change" in upgrade.user.kbisect("explain", done.folder).out
 
 
+@pytest.mark.full
 def test_a_folder_needs_no_index(upgrade, user, index):
     upgrade.add("a")
     good = new_python(user.folder.parent / "good")
@@ -169,6 +175,7 @@ def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
     assert "install 'early==2.0' 'late==1.0'" in done.out
 
 
+@pytest.mark.full
 def test_a_budget_that_ends_at_the_second_cause_keeps_the_first(upgrade):
     upgrade.add("early")
     upgrade.add("late")
@@ -178,6 +185,7 @@ def test_a_budget_that_ends_at_the_second_cause_keeps_the_first(upgrade):
     assert "install" not in done.out
 
 
+@pytest.mark.full
 def test_the_pin_is_the_newest_release_that_works_and_was_not_yanked(upgrade, index):
     upgrade.add("a", (1, 2, 3))
     index.yanked.add("a-2.0-py3-none-any.whl")
@@ -186,6 +194,7 @@ def test_the_pin_is_the_newest_release_that_works_and_was_not_yanked(upgrade, in
     assert "install 'a==4.0'" in upgrade.search("import a\nassert a.V != 3").out
 
 
+@pytest.mark.full
 def test_a_removed_package_whose_module_has_another_name_and_is_optional(upgrade, index):
     upgrade.add("a")
     index.add("speedups", "1.0", {"fastx.py": ""})
@@ -204,6 +213,7 @@ def test_a_whole_freeze_that_lacks_one_requirement_is_not_called_partial(upgrade
     assert "needed: needed but not listed" in done.out
 
 
+@pytest.mark.full
 def test_a_fetched_backend_finds_its_neighbours_and_a_console_script_runs_in_the_mix(upgrade, user):
     upgrade.add("nvidia", [1])
     upgrade.add("flow", code="import os\nGPU = os.path.isdir(__path__[0] + '/../nvidia')")

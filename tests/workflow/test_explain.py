@@ -21,6 +21,7 @@ def explain(user, *options, status=0):
 
 
 @pytest.mark.parametrize("jobs", ["1", "3"])
+@pytest.mark.full
 def test_finds_the_hunks_the_patch_and_the_releases(user, history, jobs):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
     history.commit("Guilty", {"keras/core.py": AFTER, "keras/c.py": "C = 1\n", "docs/a.md": "a\n"})
@@ -87,12 +88,14 @@ def test_applies_a_fix_to_the_bad_end_and_notices_its_cherry_pick(user, history)
     assert "has a cherry-pick of it" in done.report
 
 
+@pytest.mark.full
 def test_a_budget_pauses_it(user):
     user.finds(12, breaks_at(12))
     assert "To go on, run" in explain(user, "--budget", "0.001", status=4).out
     assert explain(user).result["explanation"]
 
 
+@pytest.mark.full
 def test_refuses_a_search_without_a_culprit_or_with_a_changed_probe(user):
     user.search("import keras", status=1)
     assert "nothing to explain" in explain(user, status=2).err

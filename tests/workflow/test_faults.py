@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.full)])
 @pytest.mark.parametrize("jobs", [["--jobs", "1"], []], ids=["one job", "default"])
+@pytest.mark.full
 def test_sigkill_at_random_moments_loses_nothing(user, line, kills, jobs):
     dice, cache = random.Random(kills), user.own_cache()
     clone = ["--repo", line.folder.as_uri(), *jobs]

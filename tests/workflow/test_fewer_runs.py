@@ -64,6 +64,7 @@ def test_a_sign_of_chance_buys_more_runs_and_repeated_numbers_fewer():
     assert runs_of(lambda run: replace(run, opening=logs)) < usual
 
 
+@pytest.mark.slow
 def test_random_bytes_are_seen_and_the_last_pair_runs_in_new_interpreters(user, line):
     user.finds(7, "import os\nos.urandom(1)\n" + breaks_at(7), "--jobs", "1")
     assert all(record["run"]["entropy"] for record in user.journal())
@@ -71,6 +72,7 @@ def test_random_bytes_are_seen_and_the_last_pair_runs_in_new_interpreters(user, 
 
 
 @slow
+@pytest.mark.full
 def test_a_bug_that_half_of_all_seeds_show_is_compared_under_one_of_those(user):
     user.finds(7, "import keras, random\nassert keras.N < 7 or random.random() < 0.5")
 
@@ -92,6 +94,7 @@ def test_long_training_is_cut_short_by_guesses_that_never_decide(user, history, 
 
 
 @slow
+@pytest.mark.full
 def test_the_ends_share_the_cores_only_where_that_is_safe(user):
     need_view()
     if hardware.cores() < 2 or hardware.free_memory() < 8e9:

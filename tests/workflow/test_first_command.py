@@ -47,6 +47,7 @@ def test_a_commit_that_reshuffles_random_numbers_is_not_blamed(user):
 
 
 @slow
+@pytest.mark.full
 def test_each_run_has_a_recorded_seed_and_the_scripts_own_seed_wins(user):
     user.python = sys.executable
     probe = """\
@@ -74,6 +75,7 @@ def test_the_good_version_may_be_the_one_that_raises(user):
 
 
 @slow
+@pytest.mark.full
 def test_a_backend_that_fits_goes_on_the_side(user, history, index):
     packages = user.own_python()
     (packages / "jax.py").write_text("")
@@ -95,6 +97,7 @@ def test_a_backend_that_fits_goes_on_the_side(user, history, index):
     ("probe", "hint"), [("import keras_hub", "Install keras-hub for"), ("open('a.csv')", "--setup")]
 )
 @pytest.mark.parametrize("good", ["v3.0.0", None])
+@pytest.mark.slow
 def test_a_fault_in_the_users_set_up_is_a_usage_error(user, probe, hint, good):
     done = user.search(f"import keras\n{probe}", status=2, good=good)
     assert hint in done.err
@@ -161,6 +164,7 @@ def run_as_printed(user, text):
 
 
 @slow
+@pytest.mark.full
 def test_suggested_commands_run_as_printed(user, history, index):
     (user.own_python() / "only_here.py").write_text("")
     history.steps(1, tag="v3.1.0")

@@ -142,6 +142,7 @@ def test_runs_count_while_what_they_read_is_unchanged(user, files, probe):
     assert len(user.journal()) == made
 
 
+@pytest.mark.full
 def test_a_script_behind_shell_scripts_is_an_input(user):
     user.write("go.sh", "sh inner.sh")
     for number in (5, 11):

@@ -63,6 +63,7 @@ def test_blames_a_merge_whose_parents_both_work(user, history):
 
 
 @pytest.mark.parametrize("direction", ["broke", "fixed"])
+@pytest.mark.slow
 def test_ends_on_separate_branches_are_searched_from_their_merge_base(user, history, direction):
     history.commit("Base", BUG if direction == "fixed" else {})
     with history.branch("release"):
@@ -108,12 +109,14 @@ def test_gives_the_range_when_skips_hide_the_boundary_and_reuses_its_runs(user, 
         ("import keras, sys\nsys.exit(125)", "skipped", "asked to skip"),
     ],
 )
+@pytest.mark.slow
 def test_says_why_the_ends_give_nothing_to_search(user, probe, reason, hint):
     done = user.search(probe, status=1)
     assert (done.result["reason"], done.culprit, done.runs("search")) == (reason, None, [])
     assert hint in done.out
 
 
+@pytest.mark.slow
 def test_runs_a_command_with_its_arguments(user):
     user.write("check.py", "import sys, keras\nsys.exit(keras.N >= int(sys.argv[1]))")
     user.finds(4, None, "--command", "echo start && python check.py", "--", "4", name=None)
@@ -174,6 +177,7 @@ def test_a_culprit_that_only_changes_an_import_is_still_found(user, history):
         (["--epochs", "3"], "after --"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_gets_one_message(user, options, message):
     done = user.search(CHECKS, *options, status=2)
     assert message in done.err

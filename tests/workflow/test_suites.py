@@ -52,6 +52,7 @@ def culprits(user, done):
 
 
 @pytest.mark.parametrize("how", [["tests"], ["--command", "pytest -q tests", "--jobs", "2"]])
+@pytest.mark.full
 def test_each_broken_test_gets_its_commit(user, line, how):
     user.write("tests/test_model.py", TESTS)
     user.write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef limit():\n    return 5\n")
@@ -78,6 +79,7 @@ def test_explain_takes_each_culprit_apart(user, line):
     assert all(f"{line[n][:12]}: The smallest change" in done.out for n in (11, 12))
 
 
+@pytest.mark.full
 def test_one_test_can_be_named(user):
     user.write("test_model.py", TESTS)
     assert culprits(user, user.search(None, name="test_model.py::test_second")) == {
@@ -85,12 +87,14 @@ def test_one_test_can_be_named(user):
     }
 
 
+@pytest.mark.full
 def test_a_test_that_fails_only_after_another_is_found(user):
     tests = "import keras\nran = []\ndef test_a():\n    ran.append(keras.N)\n"
     tests += "def test_b():\n    assert max(ran, default=0) < 7\n"
     assert culprits(user, user.search(tests, name="test_order.py")) == {"test_b": 7}
 
 
+@pytest.mark.full
 def test_a_collection_error_and_a_crash_are_symptoms(user):
     user.write("tests/test_a.py", breaks_at(4, "import gone") + "def test_a(): pass\n")
     user.write(
@@ -109,6 +113,7 @@ def test_a_conftest_that_breaks_is_a_failure_of_the_whole_run(user):
     assert "ValueError: it is broken" in user.finds(7, "def test_a(): pass", name="test_a.py").out
 
 
+@pytest.mark.full
 def test_unittest_as_a_command(user):
     tests = "import unittest, keras\nclass Checks(unittest.TestCase):\n"
     tests += "    def test_a(self): self.assertLess(keras.N, 5)\n"
@@ -123,6 +128,7 @@ def test_a_script_that_is_only_called_a_test_runs_as_a_script(user):
     assert "tests broke" not in user.finds(12, probe, name="test_bug.py", good=user.history[11]).out
 
 
+@pytest.mark.full
 def test_pytest_goes_on_the_side(user):
     packages = user.own_python()
     user.finds(
@@ -134,6 +140,7 @@ def test_pytest_goes_on_the_side(user):
     assert not contents(packages)
 
 
+@pytest.mark.full
 def test_a_test_from_the_history_runs_against_every_build(user, history):
     history.steps(4)
     test = "import keras\ndef test_new(limit):\n    assert keras.N < limit\n"
@@ -154,14 +161,18 @@ def finds_the_last(user, tests, *more):
     return user.finds(12, f"import keras, pytest\n{tests}", "--backend", "numpy", *more, **options)
 
 
+@pytest.mark.full
 def test_stopping_at_the_first_failure_hides_no_test(user):
     user.write("pytest.ini", "[pytest]\naddopts = -x\n")
     finds_the_last(user, "def test_old():\n    assert 0\n" + BREAKS)
 
 
+@pytest.mark.full
 def test_a_test_that_passes_on_its_rerun_has_passed(user):
     rerun = "tries = []\n@pytest.mark.flaky(reruns=1)\ndef test_new():\n    tries.append(1)\n"
-    done = finds_the_last(user, rerun + "    assert tries[1:] and keras.N < 12\n")
+    done = finds_the_last(
+        user, rerun + "    assert tries[1:] and keras.N < 12\n", "--", "-p", "pytest_rerunfailures"
+    )
     assert "1 test broke, by 1 commit" in done.out
     assert user.ran_warm()
     assert "test_a.py::test_new passes" in done.err
@@ -184,7 +195,7 @@ def test_the_workers_of_xdist_get_the_runs_seed(user):
     draws = (
         "import random\nDRAWN = random.random()\ndef test_new():\n    assert keras.N < 12, DRAWN"
     )
-    finds_the_last(user, draws, "--", "-n", "1")
+    finds_the_last(user, draws, "--", "-p", "xdist.plugin", "-n", "1")
     runs = [r["run"] for r in user.journal() if r["target"]["id"] == user.history[12]]
     for run in runs:
         drawn = str(random.Random(run["seed"]).random())
@@ -193,6 +204,7 @@ def test_the_workers_of_xdist_get_the_runs_seed(user):
 
 
 @pytest.mark.parametrize("cases", ["[object()], ids=str", "['new' if keras.N > 9 else 'old']"])
+@pytest.mark.full
 def test_a_case_with_another_id_is_the_same_test(user, cases):
     user.python = sys.executable
     tests = f"import keras, pytest\n@pytest.mark.parametrize('x', {cases})\ndef test_a(x):\n"

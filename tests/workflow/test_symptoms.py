@@ -69,6 +69,7 @@ def test_a_value_that_cannot_tell_the_ends_apart_names_nothing(user, printed, re
 @pytest.mark.parametrize(
     ("symptom", "cost"), [("memory", "held = b'x' * 200_000_000"), ("slower", "time.sleep(3)")]
 )
+@pytest.mark.full
 def test_costs_are_judged_only_on_plain_runs(user, symptom, cost):
     done = user.finds(12, breaks_at(12, cost), "--bad-if", symptom, "--jobs", "2")
 
@@ -78,6 +79,7 @@ def test_costs_are_judged_only_on_plain_runs(user, symptom, cost):
     assert all(run["timed"] and not run["traced"] and not run["warm"] for run in judged)
 
 
+@pytest.mark.full
 def test_a_hang_is_reported_with_the_stuck_stack(user):
     probe = "def wait_for_ever():\n    time.sleep(600)\n" + breaks_at(12, "wait_for_ever()")
     done = user.finds(12, probe, "--timeout", "3")
@@ -85,6 +87,7 @@ def test_a_hang_is_reported_with_the_stuck_stack(user):
     assert "line 2 in wait_for_ever" in done.report
 
 
+@pytest.mark.full
 def test_a_stalled_bad_end_gets_its_time_limit_from_the_good_end(user, monkeypatch):
     import kbisect
 
@@ -153,6 +156,7 @@ assert keras.N < 5 or (count + (keras.N < 12)) % 2 == 0
 
 
 @pytest.mark.parametrize("option", ["--flaky", "--cold", "--verbose"])
+@pytest.mark.full
 def test_a_flaky_probe_is_noticed_with_or_without_the_flag(user, option):
     done = user.finds(5, EVERY_OTHER_RUN, option)
     assert done.result["confidence"] >= 0.97

@@ -132,6 +132,7 @@ def follow(user, done, status=0):
 
 
 @slow
+@pytest.mark.full
 def test_with_leads_to_override_which_keeps_the_other_packages(user, history, moved_on):
     packages = site_packages(user.python)
     (packages / "mine.py").write_text("")
@@ -143,6 +144,7 @@ def test_with_leads_to_override_which_keeps_the_other_packages(user, history, mo
 
 
 @slow
+@pytest.mark.full
 def test_keras_2_gets_its_tensorflow_and_keeps_the_users_keras_as_the_bad_end(user, history, index):
     packages = user.own_python()
     have_package(packages, "keras", "3.1.0")
@@ -162,6 +164,7 @@ def test_keras_2_gets_its_tensorflow_and_keeps_the_users_keras_as_the_bad_end(us
 
 @slow
 @pytest.mark.parametrize("bad", ["2.18", "tensorflow==2.18"])
+@pytest.mark.full
 def test_tensorflows_numbers_get_the_command_that_takes_them(user, index, bad):
     for minor in ("15.0", "16.1", "17.0", "18.0"):
         index.add("tensorflow", f"2.{minor}", {"tensorflow/__init__.py": f"V = {minor}"})
