@@ -195,7 +195,7 @@ def test_the_workers_of_xdist_get_the_runs_seed(user):
     draws = (
         "import random\nDRAWN = random.random()\ndef test_new():\n    assert keras.N < 12, DRAWN"
     )
-    finds_the_last(user, draws, "--", "-p", "xdist.plugin", "-n", "1")
+    finds_the_last(user, draws, "--", "-p", "xdist.plugin", "-n", "1", "--basetemp", "tmp")
     runs = [r["run"] for r in user.journal() if r["target"]["id"] == user.history[12]]
     for run in runs:
         drawn = str(random.Random(run["seed"]).random())
