@@ -67,8 +67,9 @@ def _search(
 ) -> tuple[Findings, Path, Options | None]:
     """The stored findings, their folder, and the search that goes on from a release to a commit."""
     with search(options, show, ask, advise) as facts:
-        folder, (findings, diff) = facts.session.folder, write_up(facts)
-        results.save(folder, findings, markdown.report(findings), diff, facts.answers.patch)
+        folder, written = facts.session.folder, write_up(facts)
+        findings = written.findings
+        results.save(folder, findings, markdown.report(findings), written.diff, written.patch)
         return findings, folder, facts.environments.commit_search if facts.environments else None
 
 

@@ -274,7 +274,7 @@ def environments(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     mixer = Mixer(*ends, Index(users, Cache()), Cache(), lambda _: None)
     begun = time.monotonic()
     mixer.expect((), [f"p{number}" for number in range(15)], ())
-    mixer.build(Target("new", "environment", changes=("p3==2.0", "p8==2.0", "p13==2.0")))
+    mixer.build(Target("new", "environment", changes=("p3==2.0", "p8==2.0", "p13==2.0")), "keras")
     yield "What", "Measured"
     yield "Runs after the ends, with the pin's: mean; most", f"{fmean(counts):.1f}; {max(counts)}"
     yield (

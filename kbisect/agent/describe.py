@@ -25,6 +25,10 @@ def packages() -> dict[str, str]:
     return found
 
 
+def sites() -> list[str]:
+    return [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
+
+
 if __name__ == "__main__":
     del sys.path[0]
     facts = {
@@ -32,8 +36,6 @@ if __name__ == "__main__":
         "version": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "packages": packages(),
-        "sites": [
-            entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))
-        ],
+        "sites": sites(),
     }
     print("\n" + json.dumps(facts))

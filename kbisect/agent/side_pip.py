@@ -90,7 +90,7 @@ def _install(job: Job, words: list[str], scratch: str) -> tuple[int, str]:
         return status, output
     with open(f"{scratch}/report", "rb") as report:
         urls = [
-            _url(item["download_info"]) for item in _lacking(json.load(report)["install"], have)
+            url_of(item["download_info"]) for item in _lacking(json.load(report)["install"], have)
         ]
     if not urls:
         return 0, ""
@@ -117,7 +117,7 @@ def _name(requirement: str) -> str:
     return describe.canonical(re.split(r"[^\w.-]", requirement)[0])
 
 
-def _url(source: dict[str, Any]) -> str:
+def url_of(source: dict[str, Any]) -> str:
     url, vcs = str(source["url"]), source.get("vcs_info")
     url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
     return f"{url}#subdirectory={source['subdirectory']}" if "subdirectory" in source else url

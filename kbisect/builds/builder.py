@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from kbisect.agent.side_pip import PROTECTED
-from kbisect.builds import wheels
+from kbisect.builds import side, wheels
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter
@@ -41,19 +40,19 @@ class Builder:
         self.mixer: Mixer | None = None  # where two environments are the ends
         self.always: list[str] = []  # requirements of the probe's own
         self._name, self._module = project.name, project.module
-        self._environment = digest(index.python.version, sorted(index.python.packages.items()))
 
     def build(self, target: Target, also: Sequence[str] = ()) -> Build:
         """`also` names requirements beyond those that the target declares."""
         also = [*self.always, *also]
         if self.mixer:
-            return replace(self.mixer.build(target), side=self._aside(also))
+            return replace(self.mixer.build(target, self._module), side=self._aside(also))
         if not self.project.stands_alone:
             site = self._overlay(target.id)
             return Build(site, wheels.main_module(site, self._name), self._aside(also))
         site = self.site(target)
-        declared = wheels.requirements(site, self.index.python.version)
-        missing = [str(r) for r in declared if self._lacks(canonicalize_name(r.name))]
+        python = self.index.python
+        declared = wheels.requirements(site, python.version)
+        missing = [str(r) for r in declared if side.is_lacking(canonicalize_name(r.name), python)]
         return Build(site, self._module, self._aside(missing) + self._aside(also))
 
     def site(self, target: Target) -> Path:
@@ -69,10 +68,7 @@ class Builder:
         if not self.mixer:
             return False
         self.mixer.learn(run)
-        return self.mixer.build(target).python != build.python
-
-    def _lacks(self, name: str) -> bool:
-        return name not in self.index.python.packages and not PROTECTED.fullmatch(name)
+        return self.mixer.build(target, self._module).python != build.python
 
     def _commit(self, target: Target) -> Path:
         repository = self.repository
@@ -116,35 +112,24 @@ class Builder:
 
     def _overlay(self, version: str) -> Path:
         """The release, with those of its requirements that the environment does not meet."""
-
-        def make(site: Path) -> None:
-            try:
-                plan = self.index.plan([f"{self._name}=={version}"])
-            except Unavailable as error:
-                raise BuildFailed("pip cannot install it here", str(error)) from None
-            self.index.install_into(site, {self._name: version, **plan})
-
-        return self.cache.entry("builds", digest(self._environment, self._name, version), make)
+        requirement = f"{self._name}=={version}"
+        try:
+            if self.index.python.packages.get(self._name) == version:
+                return side.alone(requirement, self.index)
+            return side.replacing([requirement], self.index)
+        except Unavailable as error:
+            raise BuildFailed("pip cannot install it here", str(error)) from None
 
     def _aside(self, requirements: Sequence[str]) -> tuple[Path, ...]:
-        if not requirements:
-            return ()
+        try:
+            return (side.lacking(requirements, self.index),) if requirements else ()
+        except Unavailable as error:
+            raise BuildFailed(f"it needs {', '.join(requirements)}", str(error)) from None
 
-        def make(folder: Path) -> None:
-            try:
-                plan = self.index.plan(requirements, keeping=self.index.python.packages)
-            except Unavailable as error:
-                raise BuildFailed(f"it needs {', '.join(requirements)}", str(error)) from None
-            self.index.install_into(folder, {n: v for n, v in plan.items() if self._lacks(n)})
-
-        key = digest(self._environment, sorted(requirements))
-        return (self.cache.entry("packages", key, make),)
+    @cached_property
+    def _own_index(self) -> Index:
+        return Index(Interpreter.at(sys.executable), self.cache)
 
     def _tools(self, requirements: list[str]) -> Path:
         """For builds, which run in kbisect's own Python."""
-
-        def make(folder: Path) -> None:
-            own = Index(Interpreter.at(sys.executable), self.cache)
-            own.install(requirements, "--target", str(folder))
-
-        return self.cache.entry("packages", digest(sys.version, requirements), make)
+        return side.replacing(requirements, self._own_index)

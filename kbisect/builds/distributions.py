@@ -1,10 +1,7 @@
-"""One version of a package as files, and an environment that is linked together from such."""
+"""One version of a package as files."""
 
-import csv
-import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from kbisect.agent import mixing
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
 
@@ -27,29 +25,7 @@ class Distribution:
 
     @cached_property
     def files(self) -> list[str]:
-        """Relative to that folder. Debian and conda may leave no record but the top level."""
-        read = metadata.Distribution.at(self.info).read_text
-        listed = [row[0] for row in csv.reader((read("RECORD") or "").splitlines()) if row]
-        if not listed:
-            tops = [*(read("top_level.txt") or "").split(), self.info.name]
-            found = (path for top in tops for path in self.info.parent.glob(f"{top}*/**/*"))
-            listed = [str(path.relative_to(self.info.parent)) for path in found]
-            listed = [file for file in listed if file.partition("/")[0] in tops]
-            listed += [f"{top}.py" for top in tops] + [self.info.name]
-        return [file for file in listed if not file.startswith(("..", "/"))]
-
-    @property
-    def native_folders(self) -> set[str]:
-        """Its packages' own folders, and all on the way to a shared library."""
-        anchors = (f for f in self.files if re.search(r"\.so(\.|$)|^[^/]+/__init__\.py$", f))
-        parents = {parent for file in anchors for parent in Path(file).parents[:-1]}
-        return {f"{self.info.parent}/{parent}" for parent in parents}
-
-    @property
-    def scripts(self) -> list[metadata.EntryPoint]:
-        return list(
-            metadata.Distribution.at(self.info).entry_points.select(group="console_scripts")
-        )
+        return mixing.files_of(self.info)
 
     @property
     def is_direct(self) -> bool:
@@ -92,58 +68,5 @@ def fits(version: str | None, specifier: SpecifierSet) -> bool:
 
 def installed_in(sites: Iterable[str | Path]) -> dict[str, list[Distribution]]:
     """By name. The first of each is the one that Python would import."""
-    found: dict[str, list[Distribution]] = defaultdict(list)
-    for info in (info for site in sites for info in sorted(Path(site).glob("*.*-info"))):
-        found[canonicalize_name(info.stem.partition("-")[0])].append(Distribution(info))
-    return dict(found)
-
-
-def link_together(
-    site: Path,
-    folders: Sequence[str],
-    left_out: Iterable[Distribution],
-    opened: Iterable[Distribution],
-) -> None:
-    """Fills `site` with links to what these folders hold, where the first has its way.
-
-    Native code finds its neighbours through `..`, which leads out of `site` from behind a link to
-    a folder. So the `opened` packages get real folders on the way to their libraries.
-    """
-    real = {folder for each in opened for folder in each.native_folders}
-    hidden = {f"{each.info.parent}/{file}" for each in left_out for file in each.files}
-    touched: set[str] = set()
-    for path in hidden:
-        while (path := os.path.dirname(path)) not in touched:
-            touched.add(path)
-
-    def is_gone(path: str) -> bool:
-        if path not in touched:
-            return path in hidden
-        names = os.listdir(path) if os.path.isdir(path) else []
-        inside = {f"{path}/{name}" for name in names if name != "__pycache__"}
-        return path.endswith("-info") or _has_code(path, hidden) or all(map(is_gone, inside))
-
-    def link(target: str, sources: Sequence[str]) -> None:
-        entries: dict[str, list[str]] = defaultdict(list)
-        for source in filter(os.path.isdir, sources):
-            for name in os.listdir(source):
-                if name != "__pycache__" and name[0] != "." and not is_gone(f"{source}/{name}"):
-                    entries[name].append(f"{source}/{name}")
-        for name, (first, *more) in entries.items():
-            shared = (more or first in touched) and os.path.isdir(first) and not _has_code(first)
-            if shared and not name.endswith("-info"):
-                os.mkdir(f"{target}/{name}")
-                link(f"{target}/{name}", [first, *more])
-            elif first in real:
-                os.mkdir(f"{target}/{name}")
-                link(f"{target}/{name}", [first])
-            else:
-                os.symlink(first, f"{target}/{name}")
-
-    link(str(site), folders)
-
-
-def _has_code(folder: str, among: set[str] | None = None) -> bool:
-    """Then it is one project's own. Projects that share a folder leave its `__init__.py` empty."""
-    init = f"{folder}/__init__.py"
-    return (among is None or init in among) and os.path.isfile(init) and os.path.getsize(init) > 1
+    found = mixing.installed_in(sites)
+    return {name: list(map(Distribution, infos)) for name, infos in found.items()}

@@ -2,9 +2,8 @@
 
 import os
 import re
-import shlex
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,18 +12,12 @@ from packaging.specifiers import SpecifierSet
 from kbisect.agent import tether
 from kbisect.agent.files.trees import remove
 from kbisect.builds.cache import Cache
-from kbisect.builds.distributions import fits, installed_in
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Activity, Emit
 from kbisect.model.target import digest
 
-_SCRIPT = """import functools, importlib, sys
-sys.argv[0] = {path!r}
-del sys.path[0]
-sys.exit(functools.reduce(getattr, {function!r}.split("."), importlib.import_module({module!r}))())
-"""
 _MINORS = range(14, 7, -1)
 _OTHER_PYTHONS = (".pyenv/versions/3.*/bin/python3", ".local/share/uv/python/*/bin/python3")
 
@@ -53,72 +46,6 @@ def managed(
 
     key = digest(users.version, pythons, sorted(requirements))
     return Interpreter.at(str(cache.entry("environments", key, make) / "bin" / "python"))
-
-
-def beside(
-    requirements: Sequence[str], used: Collection[str], users: Interpreter, cache: Cache, emit: Emit
-) -> Interpreter:
-    """The user's environment with these in front of it. Theirs stays as it is.
-
-    Of the `used` packages and what they require, those that cannot run beside these move too.
-    """
-
-    def make(folder: Path) -> None:
-        emit(Activity(f"Installing {' '.join(requirements)} on the side"))
-        python, wanted = layered(folder, users), list(requirements)
-        while True:
-            Index(python, cache).install(wanted, "--prefer-binary")
-            python = Interpreter.at(python.executable)
-            if not (unfit := _upset(used, python, users).difference(wanted)):
-                return add_scripts(folder, python.sites)
-            wanted += sorted(unfit)
-
-    key = digest(users.executable, users.packages, sorted(requirements), sorted(used))
-    return Interpreter.at(str(cache.entry("environments", key, make) / "bin" / "python"))
-
-
-def _upset(used: Collection[str], python: Interpreter, users: Interpreter) -> set[str]:
-    """Those with a requirement that the user's own version met, and the new one does not."""
-    installed, pending, upset = installed_in(python.sites), list(used), set()
-    for name in pending:
-        for needed in installed[name][0].requires(python) if name in installed else ():
-            met = [
-                fits(each.packages.get(needed.name), needed.specifier) for each in (users, python)
-            ]
-            if met == [True, False]:
-                upset.add(name)
-            if needed.name not in pending:
-                pending.append(needed.name)
-    return upset
-
-
-def empty(folder: Path, users: Interpreter) -> Path:
-    """Makes an environment with nothing in it, and returns the folder for its packages."""
-    status, output = tether.run([users.executable, "-m", "venv", "--without-pip", str(folder)])
-    if status:
-        raise EnvironmentProblem(
-            f"{users.executable} cannot make an environment: {output.strip()}\n"
-            "On Debian or Ubuntu, run `sudo apt install python3-venv`, then the same command again."
-        )
-    return next(folder.glob("lib/*/site-packages"))
-
-
-def add_scripts(folder: Path, sites: Sequence[str | Path]) -> None:
-    """An installed command such as torchrun names the Python that installed it, not this one."""
-    python = shlex.quote(str(folder / "bin" / "python"))
-    for script in (script for each in installed_in(sites).values() for script in each[0].scripts):
-        path = folder / "bin" / Path(script.name).name
-        if not os.path.lexists(path) and script.attr:
-            code = _SCRIPT.format(path=str(path), module=script.module, function=script.attr)
-            path.write_text(f'#!/bin/sh\nexec {python} -c {shlex.quote(code)} "$@"\n')
-            path.chmod(0o755)
-
-
-def layered(folder: Path, users: Interpreter) -> Interpreter:
-    """A new, empty environment that sees the user's packages after its own."""
-    lines = "".join(f"import site; site.addsitedir({site!a})\n" for site in users.sites)
-    (empty(folder, users) / "~users.pth").write_text(lines)
-    return Interpreter.at(str(folder / "bin" / "python"))
 
 
 def _create(folder: Path, python: Interpreter, requirements: Sequence[str], cache: Cache) -> None:

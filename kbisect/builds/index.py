@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import unquote
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from kbisect.agent import side_uv, tether
+from kbisect.agent import side_pip, side_uv, tether
 from kbisect.builds.cache import Cache
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
@@ -61,11 +62,18 @@ def _unstated_limits(requirements: Sequence[str]) -> Iterator[str]:
         yield "nvidia-cuda-nvcc-cu12<12.9"
 
 
+def _source(planned: dict[str, Any]) -> str:
+    """The requirement that installs just this item of pip's report."""
+    if planned.get("is_direct"):
+        return side_pip.url_of(planned["download_info"])
+    return "{name}=={version}".format(**planned["metadata"])
+
+
 class Index:
     """Lists, downloads and installs packages for one interpreter."""
 
     def __init__(self, python: Interpreter, cache: Cache) -> None:
-        self.python, self._cache = python, cache
+        self.python, self.cache = python, cache
         self.versions = functools.cache(self._versions)
         self.yanked: set[tuple[str, Version]] = set()  # of the projects that have been listed
 
@@ -92,7 +100,7 @@ class Index:
         settings = {
             name: text for name, text in os.environ.items() if name.startswith(("PIP_", "UV_"))
         }
-        folder = self._cache.entry("packages", digest(project, settings, time.time() // 3600), make)
+        folder = self.cache.entry("packages", digest(project, settings, time.time() // 3600), make)
         listed = json.loads((folder / "listed.json").read_text())
         return {Version(version): yanked for version, yanked in listed.items()}
 
@@ -115,17 +123,12 @@ class Index:
             pins = [f"{name}=={installed[name]}" for name in keeping if as_version(installed[name])]
             flags = ["--dry-run", "--prefer-binary", "--report", str(report)]
             self._install("find", requirements, flags, pins)
-            planned = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
-        return {canonicalize_name(item["name"]): item["version"] for item in planned}
+            planned = json.loads(report.read_bytes())["install"]
+        return {canonicalize_name(item["metadata"]["name"]): _source(item) for item in planned}
 
     def install(self, requirements: Sequence[str], *flags: str) -> None:
         """Unless the flags name a target, only for environments that kbisect made."""
         self._install("install", requirements, flags)
-
-    def install_into(self, folder: Path, versions: dict[str, str]) -> None:
-        if versions:
-            pins = [f"{name}=={version}" for name, version in versions.items()]
-            self.install(pins, "--no-deps", "--target", str(folder))
 
     def _install(
         self, verb: str, requirements: Sequence[str], flags: Sequence[str], pins: Sequence[str] = ()
@@ -146,16 +149,16 @@ class Index:
             log.touch()
             status, output = tether.run(
                 [*self.python.pip, *arguments, "--log", str(log)],
-                self._cache.closing.is_set,
+                self.cache.closing.is_set,
                 env=env,
                 cwd=scratch,
             )
             details = log.read_text(errors="replace")
-        if self._cache.closing.is_set():
+        if self.cache.closing.is_set():
             raise Cancelled
         if not status:
             return details
-        self._cache.require_room()
+        self.cache.require_room()
         errors = re.findall(r"(?m)^ERROR: .*", output) or output.strip().splitlines()[-2:]
         # pip reports an index that is down as one that lacks the package.
         # Some answer 403 for what they lack, which is no outage if another index did answer.

@@ -8,30 +8,29 @@ versions of only those packages that some run has asked for.
 import re
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from kbisect.builds import environments
+from kbisect.builds import side
 from kbisect.builds.cache import Cache
-from kbisect.builds.distributions import Distribution, fits, installed_in, link_together
+from kbisect.builds.distributions import Distribution, fits, installed_in
 from kbisect.builds.index import Index, Unavailable
-from kbisect.builds.interpreter import project_of
+from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.builds.listings import UNKNOWN, Listing, same
 from kbisect.history.refs import as_version
 from kbisect.model.errors import BuildFailed, EnvironmentProblem
 from kbisect.model.events import Activity, Emit
 from kbisect.model.observation import Observation
-from kbisect.model.target import Build, Target, digest
+from kbisect.model.target import Build, Mix, Target, digest
 
 ALL, OWN_PYTHON = "*", "python"
 _TOOLS = ("pip", "setuptools", "wheel", "kbisect")  # a freeze leaves them out
 _NATIVE = re.compile(r"nvidia-|cuda-|mkl|intel-|libtpu|triton|.*-(pjrt|plugin|libs?)$")
 _MOST_GUESSES = 20
-_LAYOUT = 2  # part of a mix's key: raise it when mixes would come out differently
 
 
 class Mixer:
@@ -106,30 +105,18 @@ class Mixer:
             return self._fetched[name, version]
 
     def _fetch(self, name: str, version: str) -> Distribution | None:
-        at_hand = self.good.python
-        if not (
-            at_hand and at_hand.minor == self.python.minor and at_hand.packages.get(name) == version
-        ):
-            at_hand = None
-
-        def make(requirement: str, folder: Path) -> None:
-            self._emit(Activity(f"Getting {name} {version}"))
-            if at_hand and (own := installed_in(at_hand.sites).get(name)):
-                for file in own[0].files:
-                    (folder / file).parent.mkdir(parents=True, exist_ok=True)
-                    with suppress(FileNotFoundError, IsADirectoryError):
-                        shutil.copy2(own[0].info.parent / file, folder / file)
-            else:
-                flags = ["--no-deps", "--only-binary=:all:", "--target", str(folder)]
-                self.index.install([requirement], *flags)
-
-        exact = f"{name}=={version}"
-        for requirement in [exact] if at_hand else self._sources(name, version):
-            key = digest(self.python.minor, requirement, at_hand and at_hand.executable)
+        self._emit(Activity(f"Getting {name} {version}"))
+        good = self.good.python
+        if good and good.minor == self.python.minor and good.packages.get(name) == version:
+            key = digest(good.executable, name, version)
+            with suppress(KeyError):  # it may have been installed without a .dist-info
+                folder = self._cache.entry("packages", key, partial(_copy, name, good))
+                return installed_in([folder])[name][0]
+        for requirement in self._sources(name, version):
             # A link may be dead, or be that of a wheel for another Python.
             with suppress(EnvironmentProblem if "@" in requirement else Unavailable):
-                folder = self._cache.entry("packages", key, partial(make, requirement))
-                if requirement != exact:
+                folder = side.alone(requirement, self.index)
+                if requirement != f"{name}=={version}":
                     self.stand_ins[name, version] = requirement
                 return installed_in([folder])[name][0]
         return None
@@ -250,34 +237,33 @@ class Mixer:
             return next(map(str, reversed(list(specifier.filter(self.index.versions(name))))), None)
         return None
 
-    def _users_that_load(self, changed: Iterable[str]) -> list[Distribution]:
+    def _users_that_load(self, changed: Iterable[str]) -> Iterator[str]:
         """The user's packages that load a native library of which this mix has another version."""
         native = set(filter(_NATIVE.match, changed))
-        owns = (each[0] for each in self._users.values()) if native else ()
-        return [o for o in owns if any(r.name in native for r in o.requires(self.python, True))]
+        for name, (own, *_) in self._users.items() if native else ():
+            if any(each.name in native for each in own.requires(self.python, extras=True)):
+                yield name
 
-    def build(self, target: Target) -> Build:
+    def build(self, target: Target, module: str) -> Build:
         if OWN_PYTHON in target.changes and (own := self.good.python):
-            return Build(Path(own.sites[0]), "keras", python=own.executable)
+            return Build(Path(own.sites[0]), module, python=own.executable)
         versions = self.versions_in(target)
         added = {name: self.distribution(name, v) for name, v in versions.items() if v}
         if lacking := [name for name, each in added.items() if each is None]:
             raise BuildFailed(f"{lacking[0]} {versions[lacking[0]]} has no wheel for this Python")
-        folders = [str(each.info.parent) for each in added.values() if each] + self.python.sites
-        replaced = [each for name in versions for each in self._users.get(name, ())]
-
-        def make(folder: Path) -> None:
-            site = environments.empty(folder, self.python)
-            opened = [*filter(None, added.values()), *self._users_that_load(versions)]
-            link_together(site, folders, replaced, opened)
-            environments.add_scripts(folder, [site])
-
-        key = digest(
-            _LAYOUT, self.python.executable, self.python.packages, versions, sorted(folders)
-        )
-        folder = self._cache.entry("environments", key, make)
+        folders = tuple(each.info.parent for each in added.values() if each)
+        mix = Mix(folders, tuple(versions), tuple(self._users_that_load(versions)))
+        folder = side.environment(mix, self.index)
         site = next(folder.glob("lib/*/site-packages"))
-        return Build(site, "keras", (), str(folder / "bin" / "python"))
+        return Build(site, module, python=str(folder / "bin" / "python"), mix=mix)
+
+
+def _copy(name: str, source: Interpreter, folder: Path) -> None:
+    own = installed_in(source.sites)[name][0]
+    for file in own.files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError, IsADirectoryError):
+            shutil.copy2(own.info.parent / file, folder / file)
 
 
 def _stem(name: str) -> set[str]:

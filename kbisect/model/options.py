@@ -123,10 +123,9 @@ class Options:
                 "--bad-env needs an environment that worked.\nName that with --good-env.",
             ),
             (
-                self.good_env
-                and (self.good or self.bad or self.with_ or self.ray or self.package != "keras"),
-                "With --good-env, the two environments give all versions, on this machine.\n"
-                "Leave out --good, --bad, --with, --package and --ray.",
+                self.good_env and (self.good or self.bad or self.with_ or self.package != "keras"),
+                "With --good-env, the two environments give all versions.\n"
+                "Leave out --good, --bad, --with and --package.",
             ),
             (
                 self.override and (self.with_ or self.good_env or self.ray),

@@ -31,6 +31,15 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Mix:
+    """How an environment differs from the user's."""
+
+    added: tuple[Path, ...] = ()  # folders of packages, which replace the user's of those names
+    left_out: tuple[str, ...] = ()
+    opened: tuple[str, ...] = ()  # packages of the user's that load a library which is replaced
+
+
+@dataclass(frozen=True)
 class Build:
     """A target as files that Python can import."""
 
@@ -38,6 +47,7 @@ class Build:
     module: str  # what the probe imports from it
     side: tuple[Path, ...] = ()  # requirements that the user lacks; they go last
     python: str | None = None  # of a whole environment, in place of the user's
+    mix: Mix | None = None  # from which another machine can make that environment
 
 
 def digest(*parts: object) -> str:

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from kbisect.builds.interpreter import Interpreter
 from kbisect.model import secrets
 from kbisect.model.errors import BadInput
 from kbisect.model.privacy import scrub
+from kbisect.model.target import digest
 from kbisect.probe import sources
 from kbisect.probe.secret_literals import in_code, in_unparsed
 from kbisect.store.fingerprint import Code
@@ -42,6 +43,13 @@ class Probe:
     notices: list[str] = field(default_factory=list)
     cell_names: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # what runs it, and goes on the side if the user lacks it
+
+    @cached_property
+    def key(self) -> str:
+        return digest(astuple(self.code))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     @cached_property
     def _trees(self) -> list[ast.Module]:

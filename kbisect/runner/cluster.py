@@ -88,23 +88,23 @@ class RayRunner:
         self, job: Job, cancel: threading.Event, show: Callable[[str], None]
     ) -> tuple[Observation, str]:
         ray, packages = self._ray, self._python.packages
-        order = job.for_agent(self._python.executable, job.probe.folders[-1])
+        order = job.for_agent(self._python.executable)
         needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
         protection = self._protection
         files = protection.files(remote=True)
+        mix = job.build.mix
+        own = mix.added if mix else [job.build.site]
         archives = [
             self._ship(Path("/"), list(map(Path, protection.roots)), protection.leave_out),
-            *(
-                self._ship(each, [each])
-                for each in (protection.gifts, job.build.site, *job.build.side)
-            ),
+            *(self._ship(each, [each]) for each in (protection.gifts, *own, *job.build.side)),
         ]
+        changes = mix and (len(mix.added), mix.left_out, mix.opened)
         # Ray leaves all GPUs visible to a task that asks for none.
         env = self._env | job.env | ({} if job.gpus else {"CUDA_VISIBLE_DEVICES": "-1"})
         code = Path(agent.__file__).parent
         task = self._remote.options(
             num_gpus=job.gpus, num_cpus=self._whole_node if job.timed else 1
-        ).remote(self._ship(code, [code]), (order, files, env, needs), *archives)
+        ).remote(self._ship(code, [code]), (order, files, env, needs, changes), *archives)
         while not ray.wait([task], timeout=0.05)[0]:
             if cancel.is_set():
                 ray.cancel(task, force=True)

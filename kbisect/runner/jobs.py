@@ -46,13 +46,13 @@ class Job:
     keep: Path | None = None  # where a set-up's new files go
     verbose: bool = False
 
-    def for_agent(self, python: str, cwd: Path) -> Order:
+    def for_agent(self, python: str) -> Order:
         """All but the paths that belong to the machine on which it runs."""
         python = self.python or python
         return {
             "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
             "python": python,
-            "cwd": str(cwd),
+            "cwd": str(self.probe.folders[-1]),
             "roots": [str(root) for root in self.probe.folders],
             "module": self.build.module,
             "mixed": bool(self.build.python),

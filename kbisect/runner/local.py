@@ -96,7 +96,7 @@ class LocalRunner:
 
     def _spec(self, job: Job, env: dict[str, str], files: Files) -> Placed:
         return {
-            **job.for_agent(self._python.executable, self._probe.folders[-1]),
+            **job.for_agent(self._python.executable),
             "env": env,
             "site": str(job.build.site),
             "side": [str(folder) for folder in job.build.side],

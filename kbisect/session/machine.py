@@ -8,12 +8,12 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kbisect.builds import backends, environments
+from kbisect.builds import backends, environments, side
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.errors import BadInput
-from kbisect.model.events import Emit, Note, Notice
+from kbisect.model.events import Activity, Emit, Note, Notice
 from kbisect.model.observation import FIRST_SEED
 from kbisect.model.options import Options
 from kbisect.model.target import Build
@@ -74,7 +74,8 @@ def interpreter(
         if any(Requirement(line).name in backends.FITTING for line in wanted):
             wanted = _accelerated(wanted, options, users, emit)
         used = {*map(project_of, probe.imports), *project_named(options.project).imports}
-        python = environments.beside(wanted, used - {options.project}, users, cache, emit)
+        emit(Activity(f"Installing {' '.join(wanted)} on the side"))
+        python = side.overriding(wanted, used - {options.project}, Index(users, cache))
         named = {canonicalize_name(Requirement(line).name) for line in wanted}
         moved = (p for p in python.packages.items() if users.packages.get(p[0], p[1]) != p[1])
         return python, [*wanted, *(f"{name}=={v}" for name, v in moved if name not in named)]

@@ -117,7 +117,7 @@ class Scheduler:
 
     def _match(self, requests: Sequence[Request]) -> tuple[list[Record], list[Request]]:
         """The stored runs that meet these requests, one each, and the requests that are left."""
-        records, found, missing = self.records(), [], []
+        records, found, missing = self._journal.current(of_any_probe=True), [], []
         for request in requests:
             if record := next(filter(request.met_by, records), None):
                 records.remove(record)
@@ -182,7 +182,8 @@ class Scheduler:
             # A backend that cannot use the GPU falls back to the CPU, with a warning at most.
             if run.devices and run.accelerators != usual.accelerators and not is_varied:
                 run = replace(run, usual_devices=usual.devices)
-            record = Record(0, request.target, request.phase, run, request.condition.name)
+            condition, probe = request.condition.name, request.probe_key
+            record = Record(0, request.target, request.phase, run, condition, probe)
             return self._journal.add(record, log)
 
     def _collect_answers(self) -> None:

@@ -40,7 +40,7 @@ class Request:
     seed: int | None = None  # for a new run; by default the first seed, or a new one for a repeat
     same_seed: bool = False  # a stored run with another will not do
     condition: Condition = Condition()
-    probe: Probe | None = field(default=None, compare=False)  # in place of the search's own
+    probe: Probe | None = None  # in place of the search's own
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
     forks: tuple[Fork, ...] = field(default=(), compare=False)  # by which a shortcut may guess
     symptom: Symptom | None = field(default=None, compare=False)  # must be able to judge it
@@ -49,9 +49,15 @@ class Request:
     def judged(cls, target: Target, phase: Phase, by: Symptom, plain: bool = False) -> "Request":
         return cls(target, phase, by.limits, plain=plain, timed=by.timed, seed=by.seed, symptom=by)
 
+    @property
+    def probe_key(self) -> str:
+        return self.probe.key if self.probe else ""
+
     def met_by(self, record: Record) -> bool:
         run = record.run
         if (record.target.key, record.condition) != (self.target.key, self.condition.name):
+            return False
+        if record.probe != self.probe_key:
             return False
         if record.phase == "explain" and self.phase != "explain":
             return False
@@ -89,7 +95,7 @@ class Tester(Protocol):
         """A run of its own for each request. Idle slots may start on `likely_next`."""
 
     def records(self) -> list[Record]:
-        """The finished runs that count, oldest first."""
+        """The finished runs of the search's own probe that count, oldest first."""
 
 
 class Pool(Tester, Protocol):

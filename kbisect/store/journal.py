@@ -32,6 +32,7 @@ class Record:
     phase: Phase
     run: Observation
     condition: str = ""  # what `explain` changed for this run
+    probe: str = ""  # the key of the one that ran in place of the search's own
 
     @property
     def log(self) -> str:
@@ -148,7 +149,8 @@ class Journal:
             setup = {name: inputs.digest(name) for name in setup}
         self._append(moved=now, numbers=[record.number for record in fitting], setup=setup)
 
-    def current(self) -> list[Record]:
+    def current(self, of_any_probe: bool = False) -> list[Record]:
         """The runs of today's inputs."""
         with self._lock:
-            return [r for r in self.records.values() if r.number not in self.outdated]
+            counting = (r for r in self.records.values() if r.number not in self.outdated)
+            return [record for record in counting if of_any_probe or not record.probe]

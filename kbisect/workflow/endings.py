@@ -97,7 +97,7 @@ class Unfinished:
 
 
 @dataclass(frozen=True)
-class Change:
+class Border:
     """From this commit on, the place behaves like this."""
 
     id: str
@@ -115,7 +115,7 @@ class Searched:
     trace: Trace
     learned: str  # how many commits there were, and how many of them stood out
     result: Settled | Unfinished
-    changes: tuple[Change, ...] = ()  # oldest first
+    changes: tuple[Border, ...] = ()  # oldest first
     earlier: bool = False  # it explains why another culprit's neighbour is not like the good end
 
     @property

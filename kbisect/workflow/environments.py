@@ -29,7 +29,8 @@ def search(session: Session) -> Facts:
         mixer.learn(record.run)
     try:
         set_up(session, mixes.good)
-        found = _investigate(brief_of(session), bool(pythons), mixes, session.pool, emit)
+        other_python = bool(pythons) and not session.options.ray
+        found = _investigate(brief_of(session), other_python, mixes, session.pool, emit)
     except OutOfTime:
         found = Paused()
 
@@ -92,7 +93,8 @@ def _commit_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path)
         bad=sifted.releases[1],
         good_env=None,
         bad_env=None,
-        python=mixes.mixer.build(sifted.bad_mix).python,
+        python=mixes.mixer.build(sifted.bad_mix, options.project).python,
+        ray=None,  # that Python is on this machine only
         out=str(folder / results.COMMIT),
         resume_from=None,
         fresh=False,

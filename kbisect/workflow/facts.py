@@ -8,7 +8,7 @@ from kbisect.session.mixes import Mixes
 from kbisect.session.parts import Session
 from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Ending
-from kbisect.workflow.explain import Answers
+from kbisect.workflow.explain import Explained
 from kbisect.workflow.packages.all_causes import Mended
 
 
@@ -29,6 +29,6 @@ class Facts:
     session: Session
     catalog: Targets
     endings: list[Ending]
-    answers: Answers = field(default_factory=Answers)
+    explained: list[Explained] = field(default_factory=list)
     way_out: WayOut = field(default=WayOut())
     environments: OfEnvironments | None = None

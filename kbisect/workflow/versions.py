@@ -6,7 +6,7 @@ from kbisect.model.errors import OutOfTime
 from kbisect.session.catalog import open_catalog, pinned
 from kbisect.session.parts import Session
 from kbisect.workflow.endings import Paused, Searched
-from kbisect.workflow.explain.continuation import answer_all
+from kbisect.workflow.explain import explain_all
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.investigation import investigate
 from kbisect.workflow.phases.end_names import name_ends
@@ -28,8 +28,10 @@ def search(session: Session, advise: bool) -> Facts:
     except OutOfTime:
         endings = [Paused()]
 
-    answers = answer_all(endings, options, here, catalog, pin, pool, session.folder)
+    explained = []
+    if options.explain and catalog.repository:
+        explained = explain_all(endings, session, catalog.repository, pin)
     searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
     beside = None if here.python == here.users else here.beside
     way = way_out(searches, options.project, beside, options.explain, catalog, pool)
-    return Facts(session, catalog, endings, answers, way)
+    return Facts(session, catalog, endings, explained, way)

@@ -2,8 +2,9 @@ import sys
 
 import pytest
 
+from kbisect.agent.mixing import installed_in, link_together
 from kbisect.builds import listings
-from kbisect.builds.distributions import installed_in, link_together
+from kbisect.builds.distributions import Distribution
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput
 
@@ -102,7 +103,7 @@ def test_a_mix_keeps_what_shares_a_folder_with_a_replaced_package(tmp_path):
 
     link_together(mix, [str(tmp_path / "old"), str(tmp_path / "users")], replaced, [])
 
-    assert replaced[0].modules == {"proto", "google.proto"}
+    assert Distribution(replaced[0]).modules == {"proto", "google.proto"}
     assert [path.read_text() for path in (mix / "google/proto").iterdir()] == ["proto-1"]
     assert (mix / "google/auth/__init__.py").read_text() == "auth-1"
     assert sorted(path.stem for path in mix.glob("*-info")) == ["auth-1", "proto-1"]

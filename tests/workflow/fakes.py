@@ -65,11 +65,13 @@ class FakeTester:
         )
         self.requests.append(request)
         number, condition = len(self._records) + 1, request.condition.name
-        self._records.append(Record(number, request.target, request.phase, run, condition))
+        self._records.append(
+            Record(number, request.target, request.phase, run, condition, request.probe_key)
+        )
         return self._records[-1]
 
     def records(self):
-        return self._records
+        return [record for record in self._records if not record.probe]
 
     def steer(self, wanted, moot, ahead=()):
         for request in wanted:

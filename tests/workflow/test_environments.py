@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -238,3 +239,17 @@ def test_a_local_version_is_varied_through_its_link_or_its_public_release(upgrad
     assert blamed(done) == ["a"]
     assert ("comes from its link" if by_link else "so the runs use a==1.0.") in done.out
     assert (f"install 'a @ {index.url}" if by_link else "install 'a==1.0'") in done.out
+
+
+@pytest.mark.full
+def test_ray_workers_make_each_mix_for_themselves(user):
+    user.python = sys.executable
+    user.write("good.txt", "unidiff==0.7.0\n")
+    probe = (
+        "import os, sys, unidiff\nassert not sys.prefix.startswith(os.environ['KBISECT_CACHE'])\n"
+    )
+    probe += "assert unidiff.VERSION < '0.7.2'\n"
+
+    done = user.search(probe, "--good-env", "good.txt", "--ray", "local", good=None, bad=None)
+
+    assert done.result["culprit"]["subject"] == "unidiff 0.7.2"

@@ -9,9 +9,10 @@ import shutil
 import socket
 import sys
 import zipfile
+from pathlib import Path
 from typing import Any
 
-from .. import describe, tether
+from .. import describe, mixing, tether
 from ..files import backups, run_files
 from ..files.trees import inside
 from ..wire.job import Files, Order, Placed
@@ -34,10 +35,12 @@ def run(
     files: Files,
     env: dict[str, str],
     needs: dict[str, str],
+    mix: tuple[int, list[str], list[str]] | None,
     home: str,
     *archives: bytes,
 ) -> dict[str, Any] | None:
-    work, gifts, site, *side = (unpack(data, f"{home}/{n}") for n, data in enumerate(archives))
+    """`mix` counts the archives that replace packages, and names those left out and opened."""
+    work, gifts, *packages = (unpack(data, f"{home}/{n}") for n, data in enumerate(archives))
     installed = describe.packages()
     unlike = {
         name: installed.get(name)
@@ -46,14 +49,23 @@ def run(
     }
     if unlike:
         return {"unlike": unlike, "host": socket.gethostname()}
+    python, count = sys.executable, mix[0] if mix else 1
+    if mix:
+        folder = Path(home, "mix")
+        site = str(
+            mixing.make_environment(folder, python, describe.sites(), packages[:count], *mix[1:])
+        )
+        python = str(folder / "bin" / "python")
+    else:
+        site = packages[0]
     if order["argv"][0] == order["python"]:
-        order["argv"][0] = sys.executable
+        order["argv"][0] = python
     job: Placed = {
         **order,
-        "python": sys.executable,
+        "python": python,
         "env": {**os.environ, **env},
         "site": site,
-        "side": side,
+        "side": packages[count:],
         "files": files,
         # The folder that the supervisor removes, should this worker be killed.
         "scratch": home,

@@ -1,25 +1,26 @@
 """Puts the facts of a search into words."""
 
+from dataclasses import replace
+
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Note
-from kbisect.model.result import Findings
 from kbisect.report.story import advice, packages
-from kbisect.report.story.conclusion import conclude
+from kbisect.report.story.conclusion import Written, conclude
 from kbisect.workflow.endings import Alike, Unusable
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.phases.dead_ends import is_users_fault
 
 
-def write_up(facts: Facts) -> tuple[Findings, str]:
-    """The findings, free of secrets, and the culprit's whole diff."""
+def write_up(facts: Facts) -> Written:
     session, first, mixed = facts.session, facts.endings[0], facts.environments
     if isinstance(first, Alike | Unusable) and is_users_fault(first.ends):
         raise BadInput("\n".join(advice.about_ends(first, session.options, session.here.users)))
     for note in packages.notes(mixed.mixes) if mixed else ():
         session.notes(Note(note))
-    findings, diff = conclude(facts)
+    written = conclude(facts)
+    findings = written.findings
     if mixed and mixed.mended and mixed.mended.causes[0].at_fault:
         findings = packages.with_packages(findings, mixed.mended, mixed.mixes, session.options)
     elif mixed and mixed.pythons:
         findings = packages.blaming_python(findings, *mixed.pythons)
-    return findings, diff
+    return replace(written, findings=findings)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import assert_never
 
 from kbisect.builds.interpreter import Interpreter
@@ -18,6 +18,7 @@ from kbisect.model.secrets import HIDDEN
 from kbisect.model.units import plural
 from kbisect.projects import project_named
 from kbisect.report.story import advice, culprits, evidence, next_step, several
+from kbisect.report.story.explanation import answers_of
 from kbisect.search.steps import Found, NoChange, Range
 from kbisect.session.catalog import Targets
 from kbisect.store.folder import CELL_PREFIX
@@ -43,8 +44,17 @@ _DISCARDED = (
 )
 
 
-def conclude(facts: Facts) -> tuple[Findings, str]:
-    session, endings, answers, catalog = facts.session, facts.endings, facts.answers, facts.catalog
+@dataclass(frozen=True)
+class Written:
+    """What goes into the result folder."""
+
+    findings: Findings  # free of secrets
+    diff: str  # the culprit's, whole
+    patch: str
+
+
+def conclude(facts: Facts) -> Written:
+    session, endings, catalog = facts.session, facts.endings, facts.catalog
     options, here, journal, notes = session.options, session.here, session.journal, session.notes
     records, repository = journal.current(), catalog.repository
     each = [_answer(ending, options, here.users, catalog, records) for ending in endings]
@@ -71,6 +81,7 @@ def conclude(facts: Facts) -> tuple[Findings, str]:
     step, install = next_step.what_to_install(facts.way_out, findings.direction == "broke", options)
     ran = [p for p in pieces if p.ran] or [p for p in pieces if p.reached] or pieces
     named = dict.fromkeys(each.culprit.id for each in findings.symptoms if each.culprit)
+    answers = answers_of(facts, named)
     story = replace(
         findings._story,
         short_diff=hunks.joined(ran)[:LONGEST_TEXT],
@@ -104,7 +115,7 @@ def conclude(facts: Facts) -> tuple[Findings, str]:
     story = findings._story
     if count := sum(t.count(HIDDEN) for t in (story.probe_text, story.evidence, story.command)):
         story.notes.append(f"The report hides {plural(count, 'thing')} that may be secret.")
-    return findings, hunks.as_patch(pieces)
+    return Written(findings, hunks.as_patch(pieces), answers.patch)
 
 
 def _answer(

@@ -1,46 +1,41 @@
 """Answers a maintainer's next questions about a culprit."""
 
-import os
-import shlex
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
+from kbisect.history.repository import Repository
 from kbisect.model.errors import OutOfTime
-from kbisect.model.options import Options
-from kbisect.model.result import Explanation, Hunk, Section
 from kbisect.session.catalog import Pin
-from kbisect.session.machine import Machine
-from kbisect.store.folder import location
+from kbisect.session.parts import Session
+from kbisect.workflow.endings import Ending
 from kbisect.workflow.explain import conditions, patches, releases
-from kbisect.workflow.explain.case import Case
+from kbisect.workflow.explain.case import Case, cases_of
 
 
 @dataclass
-class Answers:
-    """What `explain` found, as far as it got."""
+class Explained:
+    """What `explain` found out about one culprit, until the budget ended."""
 
-    explanation: Explanation | None = None
-    sections: list[Section] = field(default_factory=list)
-    patch: str = ""  # makes the bad end pass
-    unfinished: bool = False
+    case: Case
+    smallest: patches.Smallest | None = None
+    undoing: patches.Undoing | None = None
+    reach: releases.Reach | None = None
+    variations: conditions.Variations | None = None
 
 
-def explain(case: Case, options: Options, here: Machine, pin: Pin, saves_patch: bool) -> Answers:
-    answers = Answers()
-    try:
-        smallest, section = patches.smallest_change(case)
-        answers.explanation = Explanation([Hunk(p.path, p.header + p.text) for p in smallest])
-        answers.sections.append(section)
-        answers.patch, section = patches.mend_bad_end(case, smallest, saves_patch)
-        answers.sections.append(section)
-        answers.sections.append(releases.which_releases(case, options, pin))
-        answers.sections.append(conditions.when_it_happens(case, options.project, here))
-    except OutOfTime:
-        answers.unfinished = True
-        answers.sections.append(
-            Section(
-                "Paused",
-                "The time budget ended here. To go on, run:",
-                shlex.join(["kbisect", "explain", os.path.relpath(location(options), options.cwd)]),
+def explain_all(
+    endings: Sequence[Ending], session: Session, repository: Repository, pin: Pin
+) -> list[Explained]:
+    """Each culprit is explained by its first symptom."""
+    explained: list[Explained] = []
+    with suppress(OutOfTime):
+        for case in cases_of(endings, repository, session.pool):
+            explained.append(each := Explained(case))
+            each.smallest = patches.smallest_change(case)
+            each.undoing = patches.mend_bad_end(case, each.smallest.pieces)
+            each.reach = releases.which_releases(case, pin)
+            each.variations = conditions.when_it_happens(
+                case, session.builder.project, session.here
             )
-        )
-    return answers
+    return explained

@@ -8,7 +8,7 @@ from kbisect.model.observation import Judgement
 from kbisect.model.target import Target
 from kbisect.search.steps import Found
 from kbisect.session.tester import Condition, Pool
-from kbisect.workflow.endings import Ends, Searched
+from kbisect.workflow.endings import Ending, Ends, Searched
 from kbisect.workflow.evidence import Seen, try_like
 
 
@@ -22,11 +22,6 @@ class Case:
     culprit: Target
     parent: Target
 
-    @classmethod
-    def of(cls, searched: Searched, found: Found, repository: Repository, pool: Pool) -> "Case":
-        culprit, parent = map(repository.target, (found.id, repository.parents(found.id)[0]))
-        return cls(pool, repository, searched, culprit, parent)
-
     @property
     def ends(self) -> Ends:
         return self.searched.ends
@@ -36,9 +31,25 @@ class Case:
         return self.searched.route.broke
 
     @property
+    def sides(self) -> tuple[Target, Target]:
+        """Of the culprit and its parent, the one without the symptom and the one with it."""
+        return (self.parent, self.culprit) if self.broke else (self.culprit, self.parent)
+
+    @property
     def like_culprit(self) -> Judgement:
         return "bad" if self.broke else "good"
 
     def test(self, targets: Sequence[Target], conditions: Sequence[Condition] = ()) -> list[Seen]:
         """Each target under its condition, side by side where there are several slots."""
         return try_like(self.searched, targets, self.pool, conditions)
+
+
+def cases_of(endings: Sequence[Ending], repository: Repository, pool: Pool) -> list[Case]:
+    """One for each culprit, with its first symptom."""
+    cases: dict[str, Case] = {}
+    for ending in endings:
+        if isinstance(ending, Searched) and isinstance(ending.result, Found):
+            id = ending.result.id
+            culprit, parent = map(repository.target, (id, repository.parents(id)[0]))
+            cases.setdefault(id, Case(pool, repository, ending, culprit, parent))
+    return list(cases.values())

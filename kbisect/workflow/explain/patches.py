@@ -1,15 +1,32 @@
 """Which hunks are enough, and does the bad end pass without them?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from kbisect.history.hunks import Piece, as_patch, joined, pieces_of
+from kbisect.history.hunks import Piece, as_patch, pieces_of
 from kbisect.history.shipped_files import ships
-from kbisect.model.result import Section
 from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.search.reduction import reduce
-from kbisect.store.results import PATCH
+from kbisect.workflow.evidence import Seen
 from kbisect.workflow.explain.case import Case
+
+
+@dataclass(frozen=True)
+class Smallest:
+    """The fewest of the culprit's changes that have its effect."""
+
+    pieces: list[Piece]
+    out_of: int
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """The bad end with the culprit undone, or with the fix applied."""
+
+    patch: str
+    is_whole_commit: bool
+    seen: Seen
 
 
 def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
@@ -21,7 +38,7 @@ def _shipped(case: Case) -> list[Piece]:
     return sorted((piece for piece in pieces if ships(piece.path)), key=lambda piece: piece.order)
 
 
-def smallest_change(case: Case) -> tuple[list[Piece], Section]:
+def smallest_change(case: Case) -> Smallest:
     shipped = _shipped(case)
 
     def suffice(subsets: Sequence[list[Piece]]) -> list[bool]:
@@ -33,38 +50,16 @@ def smallest_change(case: Case) -> tuple[list[Piece], Section]:
         return [seen.verdict.value == case.like_culprit for seen in case.test(targets)]
 
     ran = [piece for piece in shipped if piece.ran]
-    smallest = reduce(shipped, ran, suffice, case.pool.slots)
-    effect = "give the same symptom" if case.broke else "fix it"
-    if len(shipped) == 1:
-        text = "The commit makes only this change to the package."
-    else:
-        text = (
-            f"Applied to the commit before it, {len(smallest)} of the commit's "
-            f"{plural(len(shipped), 'change')} to the package {effect}. None can be left out."
-        )
-    return smallest, Section("The smallest change", text, diff=joined(smallest))
+    return Smallest(reduce(shipped, ran, suffice, case.pool.slots), len(shipped))
 
 
-def mend_bad_end(case: Case, smallest: list[Piece], saved: bool) -> tuple[str, Section]:
-    bad = case.ends.bad
-    title, doing = "Does undoing it help?", "Undoing"
-    if not case.broke:
-        title, doing = "Does the fix work on the bad version?", "Applying"
+def mend_bad_end(case: Case, smallest: list[Piece]) -> Undoing:
     # The rest of the commit may depend on the smallest change, or cause the symptom too.
-    for what, pieces in (("that change", smallest), ("the whole commit", _shipped(case))):
+    for pieces in (smallest, _shipped(case)):
         changes = [piece.reversed() for piece in pieces] if case.broke else pieces
-        target = _patched(bad, changes, f"{doing.lower()} {plural(len(pieces), 'part')}")
+        label = f"{'undoing' if case.broke else 'applying'} {plural(len(pieces), 'part')}"
+        target = _patched(case.ends.bad, changes, label)
         (seen,) = case.test([target])
         if seen.verdict.value == "good":
-            text = f"Yes. {doing} {what} makes {bad.name} pass." + (
-                f" The patch is saved as {PATCH}." if saved else ""
-            )
-            partly = " The smallest change alone does not." if pieces is not smallest else ""
-            return target.patch, Section(title, text + partly)
-    if seen.run.build_error:
-        text = f"Unknown. {doing} the commit on {bad.name} conflicts with other changes"
-    elif seen.verdict.value == "bad":
-        text = f"No. {doing} the commit leaves {bad.name} with the symptom"
-    else:
-        text = f"Unknown. {doing} the commit makes {bad.name} fail in another way"
-    return "", Section(title, f"{text} ({seen.verdict.detail}). There may be a second cause.")
+            break
+    return Undoing(target.patch, pieces is not smallest, seen)

@@ -1,21 +1,48 @@
 """Which releases have the culprit? Ancestry and runs decide, never dates."""
 
+from collections import defaultdict
 from contextlib import suppress
-
-from packaging.version import Version
+from dataclasses import dataclass
+from enum import Enum, auto
 
 from kbisect.history.ancestry import releases_with
 from kbisect.model.errors import EnvironmentProblem
-from kbisect.model.options import Options
-from kbisect.model.result import Section
+from kbisect.model.observation import Judgement
 from kbisect.session.catalog import Pin
 from kbisect.workflow.evidence import Seen
 from kbisect.workflow.explain.case import Case
 
-_SAYS = {"good": "clean", "bad": "shows the symptom", "skip": "no verdict"}
+
+class Role(Enum):
+    """Why a version was tried."""
+
+    LAST_WITHOUT = auto()
+    FIRST_WITH = auto()
+    CHERRY_PICK = auto()
+    FIRST_DESCENDANT = auto()
+    NEWEST = auto()
+    DEFAULT_BRANCH = auto()
+    LAST_AFFECTED = auto()
+    FIRST_CLEAN = auto()
 
 
-def which_releases(case: Case, options: Options, pin: Pin) -> Section:
+@dataclass
+class Reach:
+    """How far the culprit's effect reaches. A version is known by the ref that names it."""
+
+    first_with: str | None
+    tip: str  # the default branch
+    roles: dict[str, list[Role]]
+    seen: dict[str, Seen]
+    last_affected: str | None = None
+    clean_again: str | None = None
+
+    def verdict(self, version: object) -> Judgement | None:
+        seen = self.seen.get(str(version))
+        return seen.verdict.value if seen else None
+
+
+def which_releases(case: Case, pin: Pin) -> Reach:
     """Its runs also count for the answer's pin."""
     repository = case.repository
     with suppress(EnvironmentProblem):
@@ -25,75 +52,43 @@ def which_releases(case: Case, options: Options, pin: Pin) -> Section:
     having = sorted(merged + picked)
     # The last release without it is one that users of the first one with it could go back to.
     before = [v for v in versions if v not in having and (not having or v < having[0])]
-    roles: dict[str, str] = {}
+    roles: dict[str, list[Role]] = defaultdict(list)
     for role, chosen in (
-        ("last release without the commit", before[-1:]),
-        ("first release with the commit", having[:1]),
-        ("has a cherry-pick of it", picked[:1]),
-        ("first release that descends from it", merged[:1] if picked else []),
-        ("newest release", versions[-1:]),
+        (Role.LAST_WITHOUT, before[-1:]),
+        (Role.FIRST_WITH, having[:1]),
+        (Role.CHERRY_PICK, picked[:1]),
+        (Role.FIRST_DESCENDANT, merged[:1] if picked else []),
+        (Role.NEWEST, versions[-1:]),
     ):
         for version in chosen:
-            roles[str(version)] = "; ".join(filter(None, [roles.get(str(version)), role]))
-    roles[repository.default_branch] = "default branch"
-    targets = [pin(ref) for ref in roles]
+            roles[str(version)].append(role)
+    targets = [*map(pin, roles), pin(repository.default_branch)]
+    tip = targets[-1].id[:12]
+    roles[tip].append(Role.DEFAULT_BRANCH)
     seen = dict(zip(roles, case.test(targets), strict=True))
+    reach = Reach(str(having[0]) if having else None, tip, dict(roles), seen)
 
-    like_culprit = [v for v in having if _is(seen.get(str(v)), case.like_culprit)]
-    if like_culprit[:1] == having[:1] != []:
-        text = f"It {'came in' if case.broke else 'was fixed'} with {having[0]}."
-    elif having:
-        text = f"{having[0]} is the first release with this commit."
-    else:
-        text = "No release has this commit yet."
-    command, clean = "", [v for v in versions if _is(seen.get(str(v)), "good")]
-    if case.broke:
-        affected = [version for version in having if _is(seen.get(str(version)), "bad")]
-        if affected and clean and clean[-1] > affected[-1]:
-            later = [version for version in versions if affected[-1] <= version <= clean[-1]]
-            last_bad, first_clean = _first_clean(case, later, seen, roles, pin)
-            text += f" {first_clean} is clean again."
-            command = _fix_search(options, str(first_clean), str(last_bad))
-        elif _is(seen[repository.default_branch], "good"):
-            text += " The default branch is clean, so a fix is on its way."
-            last_bad_ref = str(affected[-1]) if affected else case.culprit.name
-            command = _fix_search(options, targets[-1].id[:12], last_bad_ref)
-        elif _is(seen[repository.default_branch], "bad"):
-            text += " The default branch still shows it."
-    shown = {repository.default_branch: targets[-1].id[:12]}
-    rows = [[shown.get(ref, ref), roles[ref], _result(seen[ref])] for ref in roles]
-    text += " This finds the fix:" if command else ""
-    return Section("Which releases have it?", text, command, [["Version", "Role", "Result"], *rows])
+    affected = [version for version in having if reach.verdict(version) == "bad"]
+    clean = [version for version in versions if reach.verdict(version) == "good"]
+    if case.broke and affected:
+        reach.last_affected = str(affected[-1])
+        if clean and clean[-1] > affected[-1]:
+            _narrow(case, [str(v) for v in versions if affected[-1] <= v <= clean[-1]], reach, pin)
+    return reach
 
 
-def _is(seen: Seen | None, verdict: str) -> bool:
-    return seen is not None and seen.verdict.value == verdict
-
-
-def _result(seen: Seen) -> str:
-    detail = f": {seen.verdict.detail}" if seen.verdict.value == "skip" else ""
-    return _SAYS[seen.verdict.value] + detail
-
-
-def _first_clean(
-    case: Case, versions: list[Version], seen: dict[str, Seen], roles: dict[str, str], pin: Pin
-) -> tuple[Version, Version]:
+def _narrow(case: Case, versions: list[str], reach: Reach, pin: Pin) -> None:
     """Bisects releases from an affected one to a clean one."""
     while len(versions) > 2:
         middle = len(versions) // 2
-        ref = str(versions[middle])
-        (seen[ref],) = case.test([pin(ref)])
-        match seen[ref].verdict.value:
+        (reach.seen[versions[middle]],) = case.test([pin(versions[middle])])
+        match reach.verdict(versions[middle]):
             case "good":
                 versions = versions[: middle + 1]
             case "bad":
                 versions = versions[middle:]
             case "skip":
-                versions = versions[:middle] + versions[middle + 1 :]
-    roles.setdefault(str(versions[0]), "last affected release")
-    roles.setdefault(str(versions[1]), "first clean release")
-    return versions[0], versions[1]
-
-
-def _fix_search(options: Options, good: str, bad: str) -> str:
-    return options.suggestion(good=good, bad=bad, budget=None)
+                del versions[middle]
+    reach.last_affected, reach.clean_again = versions
+    reach.roles.setdefault(versions[0], [Role.LAST_AFFECTED])
+    reach.roles.setdefault(versions[1], [Role.FIRST_CLEAN])

@@ -17,7 +17,7 @@ from kbisect.symptoms.base import Forms, Symptom
 from kbisect.symptoms.candidates import Candidate, Rank
 from kbisect.symptoms.differences import candidates
 from kbisect.symptoms.kinds.error import own_failure
-from kbisect.workflow.endings import Change, Searched
+from kbisect.workflow.endings import Border, Searched
 from kbisect.workflow.phases.samples import find_differences
 
 # After so many, the next stage takes all that is not like the good end for one behaviour.
@@ -95,7 +95,7 @@ def joined(stages: Sequence[Searched]) -> Searched:
     if not first.route.broke:  # each commit that was found ends one behaviour, and starts the next
         behaviours = [*behaviours[1:], "it behaves as at the good version"]
     changes = [
-        Change(stage.result.id, behaviour)
+        Border(stage.result.id, behaviour)
         for stage, behaviour in zip(stages, behaviours, strict=True)
         if isinstance(stage.result, Found)
     ]

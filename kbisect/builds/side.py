@@ -1,0 +1,100 @@
+"""The one way in which a package gets beside the user's, whose environment stays as it is.
+
+Each function but the last gives a folder in the cache. A run puts that on its path, or
+`environment` links it together with the user's packages.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from kbisect.agent import mixing
+from kbisect.agent.side_pip import PROTECTED
+from kbisect.builds.distributions import fits, installed_in
+from kbisect.builds.index import Index
+from kbisect.builds.interpreter import Interpreter
+from kbisect.model.errors import EnvironmentProblem
+from kbisect.model.target import Mix, digest
+
+_LAYOUT = 3  # part of an environment's key: raise it when they would come out differently
+
+
+def alone(requirement: str, index: Index) -> Path:
+    """This wheel, without what it requires."""
+    flags = ["--no-deps", "--only-binary=:all:", "--target"]
+    key = digest(index.python.minor, requirement)
+    return index.cache.entry(
+        "packages", key, lambda folder: index.install([requirement], *flags, str(folder))
+    )
+
+
+def lacking(requirements: Sequence[str], index: Index) -> Path:
+    """What these need and the user lacks, in versions that fit the user's."""
+
+    def plan() -> dict[str, str]:
+        planned = index.plan(requirements, keeping=index.python.packages)
+        return {name: source for name, source in planned.items() if is_lacking(name, index.python)}
+
+    return _unpacked(plan, index, "lacking", *sorted(requirements))
+
+
+def is_lacking(name: str, python: Interpreter) -> bool:
+    return name not in python.packages and not PROTECTED.fullmatch(name)
+
+
+def replacing(requirements: Sequence[str], index: Index) -> Path:
+    """All that `pip install` would add or replace."""
+    return _unpacked(lambda: index.plan(requirements), index, "replacing", *sorted(requirements))
+
+
+def _unpacked(plan: Callable[[], dict[str, str]], index: Index, *key: str) -> Path:
+    def make(folder: Path) -> None:
+        if sources := list(plan().values()):
+            index.install(sources, "--no-deps", "--target", str(folder))
+
+    python = index.python
+    return index.cache.entry("packages", digest(python.version, python.packages, key), make)
+
+
+def overriding(requirements: Sequence[str], used: Collection[str], index: Index) -> Interpreter:
+    """Of the `used` packages and what they require, those that cannot run beside these move too."""
+    wanted = list(requirements)
+    while True:
+        build = environment(Mix((replacing(wanted, index),)), index)
+        python = Interpreter.at(str(build / "bin" / "python"))
+        if not (unfit := _upset(used, python, index.python).difference(wanted)):
+            return python
+        wanted += sorted(unfit)
+
+
+def _upset(used: Collection[str], python: Interpreter, users: Interpreter) -> set[str]:
+    """Those with a requirement that the user's own version met, and the new one does not."""
+    installed, pending, upset = installed_in(python.sites), list(used), set()
+    for name in pending:
+        for needed in installed[name][0].requires(python) if name in installed else ():
+            met = [
+                fits(each.packages.get(needed.name), needed.specifier) for each in (users, python)
+            ]
+            if met == [True, False]:
+                upset.add(name)
+            if needed.name not in pending:
+                pending.append(needed.name)
+    return upset
+
+
+def environment(mix: Mix, index: Index) -> Path:
+    """The folder of a virtual environment."""
+    users, added = index.python, list(map(str, mix.added))
+
+    def make(folder: Path) -> None:
+        try:
+            mixing.make_environment(
+                folder, users.executable, users.sites, added, mix.left_out, mix.opened
+            )
+        except ChildProcessError as refusal:
+            raise EnvironmentProblem(
+                f"{users.executable} cannot make an environment: {refusal}\nOn Debian or Ubuntu, "
+                "run `sudo apt install python3-venv`, then the same command again."
+            ) from None
+
+    key = digest(_LAYOUT, users.executable, users.packages, sorted(added), sorted(mix.left_out))
+    return index.cache.entry("environments", key, make)
