@@ -201,26 +201,35 @@ def scale(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 
 def files(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    """The time from one run's start to the next one's, for a probe that ends at once."""
-    yield "Files beside the probe", "Private view", "Portable way"
+    """The time from one run's start to the next one's, with putting the files back."""
+    yield "The probe", "Private view", "Undo log", "Ratio"
     repo = tiny_history(1, scratch)
-    for count in (0, 20_000, 200_000):
+    for doing, line in {
+        "does nothing": "pass",
+        "reads 10,000 files": "open(f'data/{n}').read()",
+        "writes 10,000 files": "open(f'data/new{n}', 'w').write('x')",
+    }.items():
         *python, probe = tiny_probe(1, 0, scratch)
         folder = Path(str(probe)).parent
-        (folder / "probe.py").write_text("import time, keras\nprint('at:', time.time())\n")
+        text = f"import time, keras\nprint('at:', time.time())\nfor n in range(10_000): {line}\n"
+        (folder / "probe.py").write_text(text)
         (folder / "data").mkdir()
-        for number in range(count):
+        for number in range(10_000):
             (folder / "data" / str(number)).write_text("x")
-        cells = []
+        seconds = []
         for view in ("1", "0"):
             out = Path(mkdtemp(dir=scratch))
             # Runs that never fail make a flaky search repeat the bad end a dozen times.
             where = ["--repo", repo, "--good", "start", "--bad", "master", "--flaky", "--out", out]
             command = [sys.executable, "-m", "kbisect", "run", *where, *python, probe]
-            measure(*command, cwd=folder, status=1, KBISECT_PRIVATE_VIEW=view)
+            measure(*command, "--bad-if", "error", cwd=folder, status=1, KBISECT_PRIVATE_VIEW=view)
             starts = [record.run.values["at"] for record in Journal(out).current()]
-            cells.append(f"{1000 * median(b - a for a, b in pairwise(starts)):.0f} ms")
-        yield f"{count:,}", *cells
+            seconds.append(median(b - a for a, b in pairwise(starts)))
+        yield (
+            doing,
+            *(f"{1000 * each:.0f} ms" for each in seconds),
+            f"{seconds[1] / seconds[0]:.2f}",
+        )
 
 
 def output(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:

@@ -59,6 +59,11 @@ class Cache:
         except (OSError, ValueError):
             return False
 
+    @property
+    def own_paths(self) -> list[Path]:
+        """KBISECT_CACHE may name a folder that holds other things too."""
+        return [self.backups, *(self.root / name for name in (*SHELVES, "scratch", "lock"))]
+
     def require_room(self) -> None:
         free = shutil.disk_usage(self.root).free
         if free < _LEAST_FREE:

@@ -1,5 +1,6 @@
 """The user's package index, through pip and so through their own pip settings."""
 
+import ast
 import functools
 import json
 import os
@@ -10,12 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import unquote
 
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from kbisect.agent import side_pip, side_uv, tether
+from kbisect.builds import simple_api
 from kbisect.builds.cache import Cache
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
@@ -37,16 +38,6 @@ _SETTINGS = {
 }
 
 
-# The reason may run over several lines, and ends where the link to the file begins.
-_YANKED_FILE = r"(?s)Skipping link: yanked for .*?: \w+://\S*/(\S+?\.(?:whl|tar\.gz|zip))"
-
-
-def _version_of_wheel(name: str) -> Version | None:
-    with suppress(InvalidWheelFilename):
-        return parse_wheel_filename(unquote(name))[1]
-    return None
-
-
 class Unavailable(EnvironmentProblem):
     """The index answered, and has nothing that fits."""
 
@@ -60,6 +51,13 @@ def _unstated_limits(requirements: Sequence[str]) -> Iterator[str]:
             yield "protobuf<3.20"
     if any(re.match(r"jax\[cuda12\] *== *0\.4", line) for line in requirements):
         yield "nvidia-cuda-nvcc-cu12<12.9"
+
+
+def _environment() -> dict[str, str]:
+    env = {name: text for name, text in os.environ.items() if name not in _PLACES} | _SETTINGS
+    if uv_index := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
+        env.setdefault("PIP_INDEX_URL", side_uv.index_url(uv_index))
+    return env
 
 
 def _source(planned: dict[str, Any]) -> str:
@@ -82,11 +80,17 @@ class Index:
         output = self._pip(f"list {project}", "index", "versions", "--pre", *flags, project)
         listed = re.findall(r"Available versions: (.*)", output)[0].split(", ")
         offered = set(filter(None, map(as_version, listed)))
-        # pip leaves these out of its list, yet installs them when they are pinned.
-        files = re.findall(_YANKED_FILE, output)
-        yanked = {version for name in files if (version := _version_of_wheel(name))} - offered
+        yanked = simple_api.yanked_wheels(project, self._settings) - offered
         self.yanked |= {(project, version) for version in yanked}
         return sorted(offered | yanked)
+
+    @functools.cached_property
+    def _settings(self) -> dict[str, str]:
+        """pip's, from its files and from the environment, which has the last word."""
+        listed = tether.run([*self.python.pip, "config", "list"], env=_environment())[1]
+        found = re.findall(r"(?m)^(global|index|:env:)\.([\w-]+)=('.*')$", listed)
+        ranked = sorted(found, key=lambda each: ("global", "index", ":env:").index(each[0]))
+        return {name: ast.literal_eval(value) for _, name, value in ranked}
 
     def recently_listed(self, project: str) -> dict[Version, bool]:
         """Whether each release was yanked, as of this hour. Empty if the index is down."""
@@ -141,16 +145,13 @@ class Index:
 
     def _pip(self, purpose: str, *arguments: str) -> str:
         """Returns its log."""
-        env = {name: text for name, text in os.environ.items() if name not in _PLACES} | _SETTINGS
-        if uv_index := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
-            env.setdefault("PIP_INDEX_URL", side_uv.index_url(uv_index))
         with TemporaryDirectory() as scratch:
             log = Path(scratch, "log")
             log.touch()
             status, output = tether.run(
                 [*self.python.pip, *arguments, "--log", str(log)],
                 self.cache.closing.is_set,
-                env=env,
+                env=_environment(),
                 cwd=scratch,
             )
             details = log.read_text(errors="replace")

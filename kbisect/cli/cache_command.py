@@ -6,7 +6,7 @@ import click
 def finish_restores() -> None:
     from kbisect.builds.cache import Cache
 
-    if any(Cache().backups.glob("runs/*")):
+    if any(Cache().backups.glob("undo/*/log")):
         from kbisect.report.progress import Display
         from kbisect.runner import file_safety
 

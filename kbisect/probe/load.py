@@ -16,6 +16,12 @@ from kbisect.probe.model import IN_SCRATCH, Probe
 from kbisect.store.fingerprint import Code
 from kbisect.store.folder import PARENT
 
+_PYTEST = """import os, sys
+sys.path[0] = os.getcwd()
+import pytest
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+
 
 def load_probe(options: Options, fetched: str | None = None) -> Probe:
     """`fetched` is the saved copy of a probe that is no file of the user's."""
@@ -65,16 +71,16 @@ def _tests(typed: str, test: str, path: Path, options: Options, alone: bool) -> 
         texts = sources.local_modules(text, [file.parent, folder]) | texts
     own = ["-c", os.devnull, f"--rootdir={path.parent}", f"--confcutdir={path.parent}"]
     roots = own if alone else []
-    launcher = b"import sys, pytest\nsys.exit(pytest.main(sys.argv[1:]))\n"
     return Probe(
         name=options.probe or typed,
         text=texts.get(path.resolve(), ""),
-        argv=["kbisect_tests.py", typed + test, *roots, *options.args],
+        argv=[f"{IN_SCRATCH}kbisect_tests.py", typed + test, *roots, *options.args],
+        launcher=_PYTEST,
         code=Code("pytest", (typed + test, *options.args), sorted(texts.values())),
         folders=[folder]
         if path.is_relative_to(folder)
         else [path if path.is_dir() else path.parent, folder],
-        files={folder / "kbisect_tests.py": launcher} | {file: file.read_bytes() for file in texts},
+        files={file: file.read_bytes() for file in texts},
         sources=texts,
         python=tuple(texts.values()),
         needs=("pytest",),
@@ -97,14 +103,13 @@ def load_file(
         text = "\n\n".join(f"# Cell {number}\n{source.strip()}" for number, source in cells)
         python = [notebooks.as_python(source) for _, source in cells]
         _check_cells(cells, python, typed)
-        script = folder / "kbisect_notebook.py"
-        data = f"from _kbisect_agent.hooks.notebook import run\nrun({cells!a})".encode()
-        folders, first = [folder], script.name
+        launcher = f"from _kbisect_agent.hooks.notebook import run\nrun({cells!a})"
+        folders, first, files = [folder], f"{IN_SCRATCH}kbisect_notebook.py", {}
     else:
-        python, script, data = [text], path.resolve(), sources.as_utf8(text).encode()
-        folders = [script.parent, folder]
+        python, script, launcher = [text], path.resolve(), ""
+        folders, files = [script.parent, folder], {script: sources.for_python(path.read_bytes())}
         as_typed = not os.path.isabs(typed) and script == path and folder == Path(options.cwd)
-        first = typed if as_typed else IN_SCRATCH + str(script)
+        first = typed if as_typed else str(script)
     local = {
         p: module for code in python for p, module in sources.local_modules(code, folders).items()
     }
@@ -114,7 +119,8 @@ def load_file(
         argv=[first, *args],
         code=Code(text, args, sorted(local.values())),
         folders=folders,
-        files={script: data} | {path: path.read_bytes() for path in local if path != script},
+        launcher=launcher,
+        files={path: path.read_bytes() for path in local} | files,
         sources={
             path.resolve(): notebooks.as_notebook(cells) if is_notebook else sources.as_utf8(text),
             **local,

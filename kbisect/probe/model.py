@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kbisect.agent import tether
+from kbisect.agent.files.named import shell_words
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model import secrets
 from kbisect.model.errors import BadInput
@@ -18,7 +19,8 @@ from kbisect.probe import sources
 from kbisect.probe.secret_literals import in_code, in_unparsed
 from kbisect.store.fingerprint import Code
 
-IN_SCRATCH = "\0"  # in an argument, stands for the root of the run's copy, if it has one
+IN_SCRATCH = "\0"  # in an argument, stands for the run's own folder
+_MOST_WORDS = 5000
 _CHECK_SYNTAX = """import sys
 try: compile(open(sys.argv[1], "rb").read(), "probe", "exec")
 except (SyntaxError, ValueError) as e: sys.exit(f"line {getattr(e, 'lineno', 1)}: {e.args[0]}")"""
@@ -34,6 +36,7 @@ class Probe:
     code: Code
     folders: list[Path]  # its own, and last the current one
     shell: bool = False
+    launcher: str = ""  # the script that `argv` starts with, if that is none of the user's
     files: dict[Path, bytes] = field(
         default_factory=dict
     )  # each run sees these in place of the user's
@@ -108,6 +111,17 @@ class Probe:
         """Those that its command, its shell scripts and its notebook's shell lines spell out."""
         scripts = [text for path, text in self.sources.items() if path.suffix != ".py"]
         return re.findall(r"\$\{?([A-Za-z_]\w*)", "\n".join([self.name, *scripts]))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Whatever may be a path: its arguments, its strings and the words of its shell lines."""
+        nodes = (node for tree in self._trees for node in ast.walk(tree))
+        values = (node.value for node in nodes if isinstance(node, ast.Constant))
+        strings = dict.fromkeys(os.fsdecode(v) for v in values if isinstance(v, str | bytes))
+        scripts = (text for path, text in self.sources.items() if path.suffix in (".sh", ".bash"))
+        lines = [*self.argv[1:], *scripts, *(text for text in strings if "/" in text)]
+        words = [*self.argv[1:], *(word for line in lines for word in shell_words(line)), *strings]
+        return list(dict.fromkeys(words))[:_MOST_WORDS]
 
     @property
     def shareable(self) -> dict[Path, str]:

@@ -63,6 +63,11 @@ def decode(data: bytes) -> str:
     )
 
 
+def for_python(data: bytes) -> bytes:
+    """The file itself, unless it is one that Python cannot read."""
+    return data if "utf-8" in json.detect_encoding(data) else as_utf8(decode(data)).encode()
+
+
 def as_utf8(text: str) -> str:
     """Without a coding line, which would no longer be true."""
     return re.sub(r"\A((?:.*\n)??)#.*coding[:=].*", r"\1#", text)

@@ -5,6 +5,7 @@ import os
 import threading
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BadInput, Cancelled, CutShort, EnvironmentProblem
 from kbisect.model.observation import Observation
 from kbisect.model.units import size
-from kbisect.runner.copies import readable
 from kbisect.runner.file_safety import Protection
 from kbisect.runner.jobs import Job
 from kbisect.runner.ray_connection import connect
@@ -95,7 +95,7 @@ class RayRunner:
         mix = job.build.mix
         own = mix.added if mix else [job.build.site]
         archives = [
-            self._ship(Path("/"), list(map(Path, protection.roots)), protection.leave_out),
+            self._ship(Path("/"), list(map(Path, protection.roots)), protection.ours),
             *(self._ship(each, [each]) for each in (protection.gifts, *own, *job.build.side)),
         ]
         changes = mix and (len(mix.added), mix.left_out, mix.opened)
@@ -162,4 +162,12 @@ def _files(folder: Path, leave_out: Sequence[str]) -> Iterator[Path]:
             and os.path.realpath(Path(parent, name)) not in seen
         ]
         files = (Path(parent, name) for name in names)
-        yield from (file for file in files if file.is_file() and readable(str(file)))
+        yield from (file for file in files if file.is_file() and _is_readable(file))
+
+
+def _is_readable(file: Path) -> bool:
+    """Colab's Drive lists documents that cannot be opened."""
+    with suppress(OSError), file.open("rb") as opened:
+        opened.read(1)
+        return True
+    return False

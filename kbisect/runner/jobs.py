@@ -51,6 +51,7 @@ class Job:
         python = self.python or python
         return {
             "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
+            "launcher": self.probe.launcher,
             "python": python,
             "cwd": str(self.probe.folders[-1]),
             "roots": [str(root) for root in self.probe.folders],

@@ -48,6 +48,14 @@ class LocalRunner:
         self._server: WarmServer | None = None
         self._turn = threading.Condition()
         self._overlapped: dict[object, bool] = {}  # for each run under way
+        self._heed_turns()
+
+    def _heed_turns(self) -> None:
+        """Runs that would only wait for each other are better chosen one after the other."""
+        if self._protection.takes_turns:
+            if self.slots > 1:
+                self._emit(Notice("Runs write to the real disk, so they take turns."))
+            self.slots, self._spare = 1, False
 
     @property
     def has_spare(self) -> bool:
@@ -73,15 +81,13 @@ class LocalRunner:
             again = True
             while again and not cancel.is_set():
                 server = None if job.cold else self._server
-                with self._protection.lend() as files:
-                    spec = self._spec(job, env, files)
-                    if server:
-                        reply = client.converse(server.connect(), spec, cancel, show)
-                    else:
-                        reply = client.run_cold(spec, cancel, show)
-                    if reply is None and cancel.is_set():  # its supervisor may still use the copy
-                        raise Cancelled
+                spec = self._spec(job, env, files := self._protection.files())
+                if server:
+                    reply = client.converse(server.connect(), spec, cancel, show)
+                else:
+                    reply = client.run_cold(spec, cancel, show)
                 again = self._protection.spoiled(files, reply)
+                self._heed_turns()
                 why = reply.get("too_late") if reply else "the warm start failed"
                 if server and why and not cancel.is_set():
                     self._emit(Notice(f"Each run starts a new interpreter, because {why}."))

@@ -34,7 +34,7 @@ from kbisect.session.setup_script import SetUpScript
 from kbisect.session.tester import Pool
 from kbisect.store import results
 from kbisect.store.fingerprint import Setting
-from kbisect.store.folder import PARENT, REPLACED, open_journal
+from kbisect.store.folder import PARENT, REPLACED, open_journal, own_paths
 from kbisect.store.inputs import Inputs
 from kbisect.store.journal import Journal
 from kbisect.symptoms import table
@@ -86,7 +86,8 @@ def open_session(
         gpus, index = machine.usable_gpus(options, python, emit), Index(python, cache)
         here = Machine(probe, python, gpus, index, users, tuple(beside))
         leave_out = [folder, cwd / PARENT, cache.root]
-        protection = Protection(probes, leave_out, scratch, cache.backups, folder / REPLACED, emit)
+        ours = [*own_paths(folder, cwd), cwd / PARENT, *cache.own_paths]
+        protection = Protection(probes, ours, scratch, cache.backups, folder / REPLACED, emit)
         stack.callback(protection.close)
         local = machine.local_runner(options, wanted, here, protection, scratch, cache, emit)
         stack.callback(local.close)

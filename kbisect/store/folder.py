@@ -74,6 +74,13 @@ def with_earlier_refit(options: Options, folder: Path) -> Options:
     return replace(options, refit=stored.refit, fitted=stored.fitted)
 
 
+def own_paths(folder: Path, cwd: Path) -> list[Path]:
+    """With `--out .`, the user's files lie beside ours."""
+    if cwd.is_relative_to(folder):
+        return [folder / name for name in (*_OURS, ".lock", REPLACED)]
+    return [folder]
+
+
 def setup_outputs(folder: Path) -> tuple[Path, Path]:
     """Where the set-up's files are kept, and where they gather until it has succeeded."""
     return folder / "setup", folder / ".setup.partial"

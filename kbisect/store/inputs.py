@@ -13,8 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kbisect.agent.files.backups import originals
 from kbisect.agent.files.trees import inside
+from kbisect.agent.files.turns import undisturbed
 from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.secrets import names_a_secret
 from kbisect.model.target import digest
@@ -118,8 +118,8 @@ class Inputs:
             return (
                 _MISSING if value is None else "set" if names_a_secret(name[1:]) else digest(value)
             )
-        with originals(self._backups) as original:
-            return self._of_path(name, original(self._path(name).rstrip("*")))
+        with undisturbed(self._backups):
+            return self._of_path(name, self._path(name).rstrip("*"))
 
     def _of_path(self, name: str, path: str) -> str:
         try:

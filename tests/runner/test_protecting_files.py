@@ -1,7 +1,7 @@
 """A search leaves the user's files as they were, in each way of protecting them."""
 
-import ctypes
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,15 +11,12 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from kbisect.runner.copies import MOST_BYTES
+from kbisect.agent.files.undo_log import LARGE
+from tests.runner.ways import choose
 from tests.toys import breaks_at
 from tests.user import contents, eventually, need_view
 
 pytestmark = pytest.mark.slow
-
-
-def drop_admin_rights():
-    ctypes.CDLL(None).prctl(24, 21, 0, 0, 0)  # PR_CAPBSET_DROP, CAP_SYS_ADMIN
 
 
 @pytest.fixture
@@ -30,18 +27,13 @@ def user(user):
     return user
 
 
-def choose(way, user):
-    if way == "portable":
-        user.without_view()
-    else:
-        need_view()
-    if way == "unprivileged":
-        user.start = lambda *words, start=user.start: start(*words, preexec_fn=drop_admin_rights)
-    return way
-
-
-@pytest.fixture(params=["view", "portable"])
+@pytest.fixture(params=["view", "listener"])
 def way(request, user):
+    return choose(request.param, user)
+
+
+@pytest.fixture(params=["view", "listener", "hooks"])
+def any_way(request, user):
     return choose(request.param, user)
 
 
@@ -69,17 +61,10 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize(
-    "how",
-    [
-        pytest.param("view", marks=pytest.mark.full),
-        "unprivileged",
-        "portable",
-    ],
-)
+@pytest.mark.parametrize("how", ["view", "listener", "hooks"])
 @pytest.mark.full
 def test_no_writer_harms_any_place(user, how):
-    choose(how, user)
+    choose(how, user, ordinary=True)
     user.python = sys.executable
     for number in range(3000):
         user.write(f"images/{number}.png", "")
@@ -101,10 +86,11 @@ def test_no_writer_harms_any_place(user, how):
 
     assert [path for path, text in originals.items() if path.read_bytes() != text] == []
     assert {record["run"]["warm"] for record in user.journal()} == {True, False}
-    assert ("Not protected:" in done.err) == ("put back" in done.err) == (how == "portable")
+    assert ("Not protected:" in done.err) == (how == "hooks")
+    assert ("put back" in done.err) == (how != "view")
 
 
-def test_runs_see_neither_each_others_files_nor_change_the_users(user, way):
+def test_runs_see_neither_each_others_files_nor_change_the_users(user, any_way):
     for number in range(400):
         user.write(f"../a{number}", "")
     beside, log = user.write("../beside", "read me"), outside(user, "logs/old", "results")
@@ -121,7 +107,7 @@ os.system("echo > ../beside; rm -r {log.parent}; touch new {log.parent}-new")
     assert os.listdir(log.parent.parent) == ["logs"]
 
 
-def test_paths_that_python_builds_as_it_runs_are_safe(user, way):
+def test_paths_that_python_builds_as_it_runs_are_safe(user, any_way):
     files = [outside(user, name, name) for name in ("written", "removed", "replaced")]
     user.env["DRIVE"] = str(files[0].parent)
     probe = """\
@@ -138,11 +124,11 @@ open("made/deep/new", "w").write("x")
     short_search(user, probe)
 
     assert contents(files[0].parent) == {path: path.name.encode() for path in files}
-    assert kept(user) == [b"x", b"x"] * (way == "portable")
+    assert kept(user) == ([] if any_way == "view" else [b"x"])
 
 
 def test_h5py_is_watched_although_the_warm_start_imported_it(user):
-    user.without_view()
+    choose("hooks", user)
     user.python, weights = sys.executable, outside(user, "weights.h5", "mine")
     user.env["WEIGHTS"] = str(weights)
     probe = "import os, h5py\nh5py.File(os.environ['WEIGHTS'], 'w').close()\n"
@@ -215,7 +201,7 @@ def test_jobs_that_share_a_file_give_true_verdicts(user, way):
     shared = outside(user, "checkpoint", "mine")
     done = user.finds(7, sharing(shared) + breaks_at(7), "--jobs", "3")
     assert (user.true_verdicts(done, 7), shared.read_text()) == (True, "mine")
-    assert ("take turns" in done.err) == (way == "portable")
+    assert ("take turns" in done.err) == (way == "listener")
 
 
 @pytest.mark.full
@@ -229,7 +215,7 @@ def test_two_searches_that_share_a_file_give_true_verdicts(user, way):
     assert shared.read_text() == "mine"
 
 
-def test_a_download_happens_once_and_replaces_nothing(user, way):
+def test_a_download_happens_once_and_replaces_nothing(user, any_way):
     old = user.write("../home/.keras/datasets/old.npz", "mine")
     probe = """\
 import os
@@ -246,7 +232,7 @@ open(os.path.expanduser("~/.cache/answer"), "x").close()
     assert ((user.signals / "count").read_text(), old.read_text()) == ("\n" * 4, "mine")
 
 
-def test_what_a_set_up_writes_anywhere_reaches_every_run_and_is_gone_afterwards(user, way):
+def test_what_a_set_up_writes_anywhere_reaches_every_run_and_is_gone_afterwards(user, any_way):
     best = outside(user, "best", "mine")
     names = ["here", "../above", str(best), f"{best.parent}/new/file"]
     writes = "".join(f"os.system('echo old > {name}')\n" for name in names)
@@ -260,20 +246,111 @@ def test_what_a_set_up_writes_anywhere_reaches_every_run_and_is_gone_afterwards(
     assert not any((user.folder / name).exists() for name in names[:2])
 
 
-def test_a_change_that_could_not_be_prevented_stops_the_search(user):
-    user.without_view()
+@pytest.mark.parametrize("way", ["listener", "hooks"])
+def test_a_file_too_large_to_save_stops_the_run_before_it_writes(user, way):
+    choose(way, user)
     huge = user.write("huge.pt", "")
-    os.truncate(huge, size := int(MOST_BYTES) + 1)
+    os.truncate(huge, size := shutil.disk_usage(huge).total)
     if not subprocess.run(["cp", "--reflink", huge, f"{huge}2"], capture_output=True).returncode:
         pytest.skip("on this file system every copy is affordable")
-    done = user.search("import os\nos.system('echo >> huge.pt')\n" + breaks_at(7), status=3)
-    assert f"too large for kbisect to save beforehand:\n  {huge}" in done.err
-    assert huge.stat().st_size == size + 1
+    done = user.search("open('huge' + '.pt', 'w')\n" + breaks_at(7), status=3)
+    assert f"about to change {huge}, which cannot be saved first" in done.err
+    assert huge.stat().st_size == size
 
 
-def test_a_run_that_the_view_breaks_is_made_again_in_a_copy(user):
-    need_view()
-    choose("unprivileged", user)
+def test_a_large_file_that_is_opened_for_update_is_named(user, way):
+    os.truncate(data := user.write("data.bin", ""), LARGE)
+    where = ["--repo", user.history.folder, "--python", user.python]
+    user.write("probe.py", "import keras\nopen('data.bin', 'r+b').read(1)\n")
+    done = user.kbisect("check", *where, "probe.py", "v3.0.0")
+    assert f"{data} is large, and each run copies it" in done.err
+
+
+@pytest.mark.parametrize("way", ["listener", "hooks"])
+def test_a_database_keeps_its_write_ahead_log_and_an_escaped_folder_its_files(user, way):
+    choose(way, user)
+    log = outside(user, "My Drive/logs/old", "results")
+    user.env["DRIVE"] = str(drive := log.parents[2])
+    killed = "import os, sqlite3\nc = sqlite3.connect(os.environ['DRIVE'] + '/study.db')\n"
+    filled = "c.executescript('pragma journal_mode=wal; create table t(x)')\nos._exit(0)"
+    subprocess.run([sys.executable, "-c", killed + filled], env=user.env, check=True)
+    before = contents(drive)
+    probe = "c.execute('select * from t'), c.close()\n"
+    probe += "assert not os.system(r'rm -r $DRIVE/My\\ Drive/logs&&echo gone')\n"
+
+    short_search(user, killed + probe)
+
+    assert contents(drive) == before and drive / "study.db-wal" in before
+
+
+def test_the_journal_and_the_backups_are_out_of_reach(user, way):
+    notes = outside(user, "experiment/notes", "mine")
+    user.out = notes.parent / "bisect"
+    probe = f"""\
+import os, shutil
+assert os.path.exists("{notes}")
+shutil.rmtree("{notes.parent}")
+os.makedirs("{notes.parent}")
+os.system("echo > {user.out}/journal.jsonl; rm -rf $KBISECT_CACHE/kbisect-backups")
+"""
+    done = short_search(user, probe)
+    assert (notes.read_text(), len(user.journal())) == ("mine", len(done.runs()))
+
+
+def test_a_probe_that_outlives_its_supervisor_cannot_write(user):
+    user.without_view()
+    checkpoint = outside(user, "checkpoint", "ten hours")
+    later = "until [ -e $SIGNALS/late ]; do sleep 0.05; done"
+    late = f"exec 9> $SIGNALS/tried; {later}; cp /dev/null {checkpoint}; echo $? >&9"
+    process = held(
+        user, f"import subprocess\nsubprocess.Popen({late!r}, shell=True, start_new_session=True)"
+    )
+    assert eventually((user.signals / "tried").exists)
+    ours = [each for each in user.processes() if "kbisect" in " ".join(each.info["cmdline"])]
+    for action in ("suspend", "kill"):
+        for each in ours:
+            with suppress(psutil.NoSuchProcess):
+                getattr(each, action)()
+    user.finish(process, status=-9)
+
+    for name in ("late", "go"):
+        (user.signals / name).touch()
+
+    assert eventually((user.signals / "tried").read_text) != "0\n"
+    assert checkpoint.read_text() == "ten hours"
+
+
+def test_a_probe_that_is_edited_meanwhile_runs_as_it_was_and_keeps_the_edits(user, way):
+    process = held(user, "")
+    probe = user.write("probe.py", "first edit")
+    (user.signals / "go").touch()
+    done = user.finish(process)
+    assert (done.culprit, probe.read_text()) == (user.history[12], "first edit")
+
+
+@pytest.mark.full
+def test_the_warm_start_leaves_no_settings_of_keras(user, way):
+    user.python, user.history = sys.executable, None
+    user.write("probe.py", "import keras\n")
+    user.kbisect(
+        "run",
+        "--releases",
+        "--good",
+        "3.6.0",
+        "--bad",
+        "3.7.0",
+        "--out",
+        user.out,
+        "--python",
+        sys.executable,
+        "probe.py",
+        status=1,
+    )
+    assert user.ran_warm() and not os.path.exists(user.env["HOME"] + "/.keras")
+
+
+def test_a_run_that_the_view_breaks_is_made_again_without_it(user):
+    choose("view", user, ordinary=True)
     log = user.write("logs/old", "results")
     done = short_search(user, "import os\nos.rename('logs', 'last-logs')\n")
     assert "got in the way (Invalid cross-device link)" in done.err
@@ -293,19 +370,19 @@ multiprocessing.Lock()
         short_search(user, probe)
 
 
-def test_other_programs_temporary_files_are_left_alone(user):
+def test_temporary_files_neither_stay_nor_make_runs_take_turns(user):
     user.without_view()
     theirs = user.write("../tmp/theirs", "").resolve()
     user.env["TMPDIR"] = str(theirs.parent)
     probe = """\
 import os, tempfile
-with tempfile.NamedTemporaryFile(), tempfile.TemporaryDirectory() as folder:
-    os.system(f"touch {folder}/native; echo >> $TMPDIR/theirs")
+tempfile.NamedTemporaryFile(delete=False)
+os.system(f"touch {tempfile.mkdtemp()}/native")
 """
-    done = short_search(user, probe, "--jobs", "1")
+    done = short_search(user, probe, "--jobs", "2")
 
-    assert "put back" not in done.text
-    assert theirs.read_text() == "\n" * len(done.runs())
+    assert "take turns" not in done.text
+    assert list(theirs.parent.iterdir()) == [theirs]
 
 
 @pytest.mark.full

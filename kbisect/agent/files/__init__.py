@@ -1,1 +1,1 @@
-"""Keeps the user's files as they are: the private view, and backups."""
+"""Keeps the user's files as they are: the private view, and the undo log."""

@@ -23,6 +23,13 @@ def overlap(path: str, others: list[str]) -> bool:
     return inside(path, others) or any(inside(other, [path]) for other in others)
 
 
+def facts_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def state(path: str) -> State | None:
     """Equal for a file and its copy until one of them changes. None if there is nothing."""
     try:
@@ -48,23 +55,12 @@ def walk(path: str) -> Iterator[tuple[str, State]]:
                 pending += [f"{each}/{name}" for name in os.listdir(each)]
 
 
-def differences(model: str, path: str) -> Iterator[tuple[str, str]]:
-    """The pairs of entries that differ. What the caller changes meanwhile is taken into account."""
-    ours, theirs = state(model), state(path)
-    if ours != theirs and ("special",) not in (ours, theirs):
-        yield model, path
-        ours, theirs = state(model), state(path)
-    if ours == theirs == FOLDER:
-        for name in sorted({*os.listdir(model), *os.listdir(path)}):
-            yield from differences(f"{model}/{name}", f"{path}/{name}")
-
-
 def copy(source: str, target: str) -> None:
-    """One entry: a file, a link, or a folder without its content."""
+    """One entry, which is no folder."""
     if os.path.islink(source):
         os.symlink(os.readlink(source), target)
-    elif os.path.isdir(source):
-        os.mkdir(target, os.stat(source).st_mode | stat.S_IRWXU)
+    elif not os.path.isfile(source):
+        os.mknod(target, os.stat(source).st_mode, os.stat(source).st_rdev)
     else:
         if not reflink(source, target):
             shutil.copyfile(source, target)

@@ -7,10 +7,9 @@ overlays each of the largest folders that have none, and leaves the few above th
 from __future__ import annotations
 
 import ctypes
-import json
+import errno
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Iterator
@@ -110,24 +109,21 @@ def _candidates(places: list[str]) -> Iterator[str]:
                 pending += [p for p in below[:_MOST_SIBLINGS] if p not in (*writable, _SERVICES)]
 
 
-def _trial(scratch: str, places: list[str]) -> dict[str, list[str]]:
-    """Which folders can be overlaid, once a write through such a view has left the disk alone."""
+def trial(scratch: str, places: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that can be overlaid and those that refuse, if a view keeps a write to itself."""
     candidates, option, own = list(_candidates(places)), _unshare(), _handle(scratch)
     os.mkdir(f"{own}/test")
     real = _handle(f"{own}/test")
     _overlay(f"{scratch}/test", f"{own}/layer", f"{own}/overlay", option)
     Path(scratch, "test", "written").write_text("through the view")
     if os.listdir(real):
-        raise OSError(FAILED)
-    found: dict[str, list[str]] = {"private": [], "refused": []}
+        raise OSError(errno.EIO, "a write went through")
+    private, refused = [], []
     for number, folder in enumerate(candidates):
         try:
             _overlay(folder, f"{own}/layer{number}", f"{own}/overlay{number}", option)
-            found["private"].append(folder)
+            private.append(folder)
         except OSError:
-            found["refused"] += [folder] if os.access(folder, os.W_OK) else []
-    return found
-
-
-if __name__ == "__main__":
-    print(json.dumps(_trial(sys.argv[1], sys.argv[2:])))
+            if os.access(folder, os.W_OK):
+                refused.append(folder)
+    return private, refused

@@ -1,145 +1,141 @@
-"""Has a file backed up just before the probe's Python changes it, where no view protects it.
-
-This adds the paths that the probe builds as it runs to those that its text names.
-"""
+"""Tells of the changes that the probe's Python makes, where the kernel has no listener for us."""
 
 from __future__ import annotations
 
+import fcntl
 import functools
-import glob
 import os
-import shutil
+import re
+import sys
 import threading
-from pathlib import PurePath
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 from ..hooks.imports import Importer
+from ..wire import channel
 from ..wire.job import Job
-from .backups import Claims
-from .trees import inside, overlap
+from . import named, syscalls
+from .changes import Changes
+from .undo_log import Unsaved
 
 _PATHS = (str, bytes, os.PathLike)
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
-_MODEL_FILES = (".keras", ".h5", ".hdf5", ".npz", ".pt", ".pth", ".ckpt")
-_MODEL_MODULES = (
-    "keras.src.models.model",
-    "keras.src.engine.training",
-    "keras.engine.training",
-    "tf_keras.src.engine.training",
-)
+_MODELS = [
+    f"{top}.{name}"
+    for top in ("keras.src", "keras", "tf_keras.src")
+    for name in ("engine.training", "models.model")
+]
+# These write from native code. Each takes the path as its second argument.
+_NATIVE_WRITERS = [
+    ("torch", None, "save"),
+    *((module, "Model", name) for module in _MODELS for name in ("save", "save_weights", "export")),
+]
 
 
-class Protector:
-    """Hears of writes through audit events, h5py and Keras's saving."""
+class WriteHooks:
+    """Hears Python's audit events, h5py, and the saving of Keras and torch."""
 
     def __init__(self, job: Job, importer: Importer) -> None:
-        files = job["files"]
-        self._claims = Claims(files["backups"], job["name"])
-        self._work = [files["work"]] if files["work"] else []
-        self._free = ["/dev", "/proc", "/sys", job["bytecode"], job["scratch"], files["backups"]]
-        self._free += [*self._work, *files["private"], job["installs"]]
-        self._downloads = job["downloads"]
-        self._claimed = set(files["saved"])
-        self._seen: set[str] = set()
-        self._made: set[str] = set()
-        self._busy = threading.local()
+        self._changes = Changes(job, take_turn=lambda: None)
+        self._saver, self._busy = named.Saver(self._changes), threading.local()
         importer.after("h5py", self._watch_h5py)
-        for module in _MODEL_MODULES:
-            importer.after(module, self._watch_model)
+        for module, owner, name in _NATIVE_WRITERS:
+            importer.after(module, functools.partial(self._watch_writer, owner, name))
 
     def audited(self) -> dict[str, Callable[..., None]]:
-        def on_open(path: Any, mode: Any, flags: int) -> None:
-            # `tempfile` opens the folder in which it makes a file.
-            if flags & _WRITING and not (isinstance(path, _PATHS) and os.path.isdir(path)):
-                self.protect(path)
+        changes = self._changes
 
-        def on_mkdir(path: Any, mode: int, folder: int = -1) -> None:
-            if folder < 0 and not os.path.lexists(path):
-                self.protect(path)
+        def on_open(path: Any, mode: Any, flags: int) -> None:
+            if flags & syscalls.WRITING and isinstance(path, _PATHS):
+                changes.write(_real(path), flags)
+
+        def on_start(program: Any, words: Any, cwd: Any = None, *_: Any) -> None:
+            typed = list(map(os.fsdecode, [words] if isinstance(words, _PATHS) else words))[1:]
+            split = [word for line in typed for word in named.shell_words(line)]
+            self._saver.save([*typed, *split], cwd if isinstance(cwd, str) else os.getcwd())
 
         def on_connect(database: Any) -> None:
-            name = os.fsdecode(database)
-            if name and name != ":memory:" and "mode=ro" not in name and "mode=memory" not in name:
-                self.protect(name[5:].partition("?")[0] if name.startswith("file:") else name)
+            name = re.sub(r"^file:|\?.*", "", os.fsdecode(database))
+            for ending in ("", "-journal", "-wal", "-shm") if name not in ("", ":memory:") else ():
+                self._natively(name + ending)
 
-        def on_rename(source: Any, target: Any, source_in: int = -1, target_in: int = -1) -> None:
-            self.protect(source, source_in, follow=False)
-            self.protect(target, target_in, follow=False)
-
-        return {
+        hooks: dict[str, Callable[..., None]] = {
             "open": on_open,
-            "os.rename": on_rename,
-            "os.remove": lambda path, folder=-1: self.protect(path, folder, follow=False),
-            "os.truncate": lambda path, length: self.protect(path),
-            "shutil.rmtree": lambda path, folder=-1: self.protect(path, folder, follow=False),
-            "os.rmdir": lambda path, folder=-1: self.protect(path, folder, follow=False),
-            "os.mkdir": on_mkdir,
+            "os.truncate": lambda path, _: on_open(path, None, os.O_TRUNC),
+            "os.remove": lambda path, folder=-1: changes.remove(_name(path, folder)),
+            "os.rmdir": lambda path, folder=-1: changes.remove(_name(path, folder)),
+            "os.rename": lambda old, new, old_in=-1, new_in=-1: changes.move(
+                _name(old, old_in), _name(new, new_in)
+            ),
+            "os.mkdir": lambda path, _, folder=-1: changes.make(_name(path, folder)),
+            "os.symlink": lambda _, path, folder=-1: changes.make(_name(path, folder)),
+            "os.link": lambda _, path, __=-1, folder=-1: changes.make(
+                _name(path, folder), is_link=True
+            ),
+            "os.system": lambda line: on_start("sh", ["sh", line]),
+            "subprocess.Popen": on_start,
+            "os.exec": on_start,
             "sqlite3.connect": on_connect,
         }
+        for event in ("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"):
+            hooks[event] = lambda path, *_: changes.touch(_real(path))
+        return {event: functools.partial(self._unheard, hook) for event, hook in hooks.items()}
+
+    def _unheard(self, action: Callable[..., None], *arguments: Any) -> None:
+        """Saving raises audit events too. If it fails, its error keeps the write from happening."""
+        if getattr(self._busy, "now", False):
+            return
+        self._busy.now = True
+        try:
+            action(*arguments)
+        except Unsaved as unsaved:
+            channel.send("unsaved", path=unsaved.filename, why=unsaved.strerror)
+            raise
+        finally:
+            self._busy.now = False
+
+    def _natively(self, path: Any) -> None:
+        if isinstance(path, _PATHS):
+            if os.path.isfile(path) or not os.path.exists(path):
+                self._changes.write(_real(path), os.O_RDWR | os.O_CREAT)
+            self._saver.save([os.fsdecode(path)], os.getcwd())
 
     def _watch_h5py(self, h5py: Any) -> None:
         create = h5py.File.__init__
 
         @functools.wraps(create)
-        def protecting(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
+        def saving(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
             if mode != "r":
-                self.protect(name)
+                self._unheard(self._natively, name)
             create(file, name, mode, *args, **kwargs)
 
-        h5py.File.__init__ = protecting
+        h5py.File.__init__ = saving
 
-    def _watch_model(self, module: Any) -> None:
-        """TensorFlow writes checkpoints and SavedModels from C++, where no audit hook sees it."""
-
-        def protecting(save: Callable[..., Any]) -> Callable[..., Any]:
-            @functools.wraps(save)
-            def method(model: Any, filepath: Any, *args: Any, **kwargs: Any) -> Any:
-                if isinstance(filepath, (str, os.PathLike)):
-                    prefix = os.fspath(filepath)
-                    index = os.path.join(os.path.dirname(prefix), "checkpoint")
-                    shards = glob.glob(glob.escape(prefix) + ".data-*")
-                    for path in (prefix, f"{prefix}.index", index, *shards):
-                        if os.path.exists(path):
-                            self.protect(path)
-                return save(model, filepath, *args, **kwargs)
-
-            return method
-
-        model = getattr(module, "Model", None)
-        for name in ("save", "save_weights", "export"):
-            if hasattr(model, name):
-                setattr(model, name, protecting(getattr(model, name)))
-
-    def protect(self, given: Any, folder: int | None = -1, follow: bool = True) -> None:
-        if not isinstance(given, _PATHS) or getattr(self._busy, "now", False):
+    def _watch_writer(self, owner: str | None, name: str, module: Any) -> None:
+        holder = getattr(module, owner, None) if owner else module
+        if not (write := getattr(holder, name, None)):
             return
-        self._busy.now = True
-        try:
-            path = os.fsdecode(given)
-            if folder is not None and folder >= 0:
-                path = os.path.join(f"/proc/self/fd/{folder}", path)
-            parent, name = os.path.split(path.rstrip("/"))
-            path = os.path.join(os.path.realpath(parent), name)
-            real = os.path.realpath(path) if follow else path
-            if real != path and inside(path, self._work) and os.path.isfile(real):
-                if not inside(real, self._work):  # a linked large file becomes the run's own
-                    os.unlink(path)
-                    shutil.copy2(real, path)
-            else:
-                self._claim(real)
-        finally:
-            self._busy.now = False
 
-    def _claim(self, path: str) -> None:
-        if path in self._seen or inside(path, self._free) or "__pycache__" in path:
-            return
-        exists, parents = os.path.lexists(path), set(map(str, PurePath(path).parents))
-        if not exists and overlap(path, self._downloads):
-            return
-        if self._made.isdisjoint(parents):
-            # If the backup fails, its error keeps the write from happening.
-            self._claims.claim(path, covered=not self._claimed.isdisjoint({path, *parents}))
-        self._seen.add(path)
-        self._claimed.add(path)
-        if not exists:
-            self._made.add(path)
+        @functools.wraps(write)
+        def saving(*args: Any, **kwargs: Any) -> Any:
+            path = args[1] if args[1:] else kwargs.get("filepath", kwargs.get("f"))
+            self._unheard(self._natively, path)
+            return write(*args, **kwargs)
+
+        setattr(holder, name, saving)
+
+
+def _real(path: Any) -> str:
+    return os.path.realpath(_of_descriptor(path) if isinstance(path, int) else os.fsdecode(path))
+
+
+def _name(path: Any, folder: int | None) -> str:
+    """Without following the last link."""
+    start = _of_descriptor(folder) if folder is not None and folder >= 0 else ""
+    parent, name = os.path.split(os.path.join(start, os.fsdecode(path)).rstrip("/"))
+    return os.path.normpath(os.path.join(os.path.realpath(parent), name))
+
+
+def _of_descriptor(descriptor: int) -> str:
+    if sys.platform == "darwin":
+        return os.fsdecode(fcntl.fcntl(descriptor, 50, bytes(1024)).rstrip(b"\0"))  # F_GETPATH
+    return f"/proc/self/fd/{descriptor}"

@@ -63,7 +63,6 @@ def start() -> None:
 
 
 def _audit(job: Job, importer: Importer) -> None:
-    protector = write_hooks.Protector(job, importer)
     ours = [job["bytecode"], job["installs"], job["files"]["backups"], *job["downloads"]]
     ours += [job["events"], "/dev", "/proc", "/sys"]
     reader = reads.Reader(ours, importer)
@@ -82,8 +81,9 @@ def _audit(job: Job, importer: Importer) -> None:
         "sqlite3.connect": [reader.opened],
         "sys.excepthook": [uncaught],
     }
-    for event, hook in protector.audited().items():
-        hooks.setdefault(event, []).append(hook)
+    if not job["files"]["listener"]:
+        for event, hook in write_hooks.WriteHooks(job, importer).audited().items():
+            hooks.setdefault(event, []).append(hook)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in hooks:

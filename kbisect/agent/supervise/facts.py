@@ -37,6 +37,7 @@ class Watch:
         self.started: list[int] = []
         self.cached: dict[str, bool] = {}  # new paths in Keras's cache, and if they are downloads
         self.too_late: str | None = None
+        self.unsaved: tuple[str, str] | None = None
         self._warnings: dict[str, None] = {}
         self._executed: set[str] = set()
         self._modules: set[str] = set()
@@ -266,13 +267,16 @@ class Watch:
     def _on_eager(self, forced: bool) -> None:
         self.facts["made_eager"] = forced
 
+    def _on_unsaved(self, path: str, why: str) -> None:
+        self.unsaved = path, why
+
     def _on_too_late(self, why: str) -> None:
         self.too_late = why
 
     def _tidy(self, text: str) -> str:
         """Paths as the user knows them, without the scratch folder and the cache."""
         job, work = self._job, self._job["files"]["work"]
-        for folder in (job["site"], work + job["cwd"]):
+        for folder in (job["site"], work + job["cwd"], job["scratch"]):
             text = text.replace(f"{folder}/", "")
         text = text.replace(job["site"], ".")
         return text.replace(work, "") if work else text

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import describe, mixing, tether
-from ..files import backups, run_files
-from ..files.trees import inside
+from ..files import trial, turns
 from ..wire.job import Files, Order, Placed
 from . import client
 
@@ -60,6 +59,8 @@ def run(
         site = packages[0]
     if order["argv"][0] == order["python"]:
         order["argv"][0] = python
+    if order["argv"][1] in (path for _, path, _ in files["given"]):
+        order["argv"][1] = work + order["argv"][1]
     job: Placed = {
         **order,
         "python": python,
@@ -77,12 +78,12 @@ def run(
     lasting = os.path.expanduser("~/.cache/kbisect")
     files.update({"work": work, "gifts": gifts, "backups": f"{lasting}/kbisect-backups"})
     files["keep_in"] = os.path.expanduser("~/kbisect-replaced")
-    files["private"] = run_files.try_view(home, order["roots"])[0] if files["private"] else []
-    for key in ("saved", "watched", "alone"):
-        files[key] = [path for path in files[key] if not inside(path, files["private"])]
+    ways = trial.try_ways(home, order["roots"])
+    files["private"] = ways["private"] if files["private"] else []
+    files["listener"] &= ways["listener"]
     hardware = [f"{os.cpu_count()} {platform.machine()} cores", *_gpu_names(job["env"])]
     reply = client.run_cold(job, client.Reins(), lambda _: None)
-    backups.recover(files["backups"], tidy=True)
+    turns.recover(files["backups"])
     return reply and {**reply, "hardware": ", ".join(hardware)}
 
 

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import Any, Callable, NoReturn
 
 from ..files import trees
-from ..files.run_files import Shield
+from ..files.run_files import RunFiles
 from ..wire import channel
 from ..wire.job import Job, Placed
 from . import processes, workspace
@@ -66,8 +66,16 @@ class _Run:
     ) -> None:
         job, env = workspace.prepare(placed)
         self._connection, self._job = connection, job
-        self._shield, self._watch, self._cancelled = Shield(job), Watch(job), False
-        if not self._shield.set_up(lambda: bool(select.select([connection], [], [], 0.05)[0])):
+        self._files, self._watch, self._cancelled = RunFiles(job), Watch(job), False
+        is_ready = False
+        try:
+            is_ready = self._files.set_up(
+                lambda: bool(select.select([connection], [], [], 0.05)[0])
+            )
+        finally:
+            if not is_ready:
+                self._files.take_down(False, {})
+        if not is_ready:
             raise OSError("it was cancelled")
         self._events = os.open(job["events"], os.O_RDWR | os.O_NONBLOCK)
         self._output, writer = os.pipe()
@@ -84,13 +92,14 @@ class _Run:
                     os.dup2(source, target)
                 for descriptor in (writer, self._output, self._events, connection.detach()):
                     os.close(descriptor)
-                self._shield.enter()
+                self._files.enter()
                 become_probe(job, env)
             except BaseException as error:
                 print(f"kbisect could not start the probe: {error}", flush=True)
             finally:
                 os._exit(127)
         os.close(writer)
+        self._files.watch(self._pid)
         os.set_blocking(self._output, False)
         _tell(connection, group=self._pid)
 
@@ -110,20 +119,24 @@ class _Run:
                 while self._read():
                     pass
             finally:
-                is_complete = not self._cancelled and watch.stopped not in ("timeout", "stall")
-                files = self._shield.take_down(is_complete, watch.cached)
+                is_complete = not (self._cancelled or self._unsaved) and watch.stopped not in (
+                    "timeout",
+                    "stall",
+                )
+                files = self._files.take_down(is_complete, watch.cached)
         self._show(watch.output(b""), now=True)
 
         _, status, usage = ending
         with open(self._job["stacks"], errors="replace") as stacks:
             facts = watch.summary(stacks.read(), bool(status and not watch.stopped), ended)
-        facts["seconds"] = round(ended - self._begun, 3)
+        facts["seconds"] = round(max(0, ended - self._begun - self._files.waited), 3)
         facts["memory"] = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         if not watch.stopped and os.WIFSIGNALED(status):
             names = {number.value: number.name for number in signal.Signals}
             facts["signal"] = names.get(os.WTERMSIG(status), f"signal {os.WTERMSIG(status)}")
         elif not watch.stopped:
             facts["exit_code"] = os.WEXITSTATUS(status)
+        files["unsaved"] = self._unsaved
         return {"facts": facts, "log": watch.log(), "too_late": watch.too_late, "files": files}
 
     def _wait(self) -> tuple[int, int, Any] | None:
@@ -143,20 +156,28 @@ class _Run:
             ending = os.wait4(self._pid, os.WNOHANG)
             if ending[0]:
                 return ending
-            now = time.monotonic()
+            now = self._clock()
             if limits["timeout"] and now - self._begun > limits["timeout"]:
                 watch.stopped = watch.stopped or "timeout"
             if limits["stall"] and now - self._last_sign > limits["stall"]:
                 watch.stopped = watch.stopped or "stall"
-            if watch.stopped:
+            if watch.stopped or self._unsaved:
                 return None
             if watch.is_flooded:  # waking for each line would slow the probe down
                 time.sleep(0.02)
 
+    def _clock(self) -> float:
+        """It stands still while the probe waits for its turn."""
+        return time.monotonic() - self._files.waited
+
+    @property
+    def _unsaved(self) -> tuple[str, str] | None:
+        return self._files.unsaved or self._watch.unsaved
+
     def _read(self) -> bool:
         events, output = _available(self._events), _available(self._output)
         if events or output:
-            self._last_sign = time.monotonic()
+            self._last_sign = self._clock()
         self._watch.events(events)
         self._show(self._watch.output(output) if output else "")
         return bool(events or output)

@@ -142,7 +142,7 @@ def _become_probe(preloaded: _Preloaded, job: Job, env: dict[str, str]) -> NoRet
     os.environ.update(env)
     preloaded.adopt(job["site"])
     startup.start()
-    for name in os.listdir(folder):
+    for name in os.listdir("." if job["launcher"] else folder):
         if name.endswith(".py") and name[:-3] in sys.modules and name != "__main__.py":
             _give_up(f"{name} has the name of a module that is already imported")
 

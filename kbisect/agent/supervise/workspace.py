@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 from ..files import downloads
 from ..wire.job import Job, Placed
@@ -26,13 +27,15 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
     job: Job = {
         **placed,
         "env": {},  # it may hold secrets, and the job is written to a file
-        "argv": [word.replace("\0", work) for word in placed["argv"]],
+        "argv": [word.replace("\0", f"{scratch}/") for word in placed["argv"]],
         "name": os.urandom(8).hex(),
         "events": f"{scratch}/events",
         "stacks": f"{scratch}/stacks",
         "downloads": downloads.folders(placed["env"]),
         "agent": AGENT,
     }
+    if job["launcher"]:
+        Path(job["argv"][1]).write_text(job["launcher"], encoding="utf-8")
     os.mkfifo(job["events"])
     open(job["stacks"], "w").close()
     os.makedirs(job["bytecode"], exist_ok=True)

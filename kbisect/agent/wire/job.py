@@ -13,6 +13,7 @@ class Order(TypedDict):
     """What to run and what to watch for, on whichever machine."""
 
     argv: list[str]
+    launcher: str  # if any, the text of a script that is written to the scratch folder
     python: str
     cwd: str  # the user's current folder
     roots: list[str]  # that and the probe's own folder
@@ -36,12 +37,12 @@ class Files(TypedDict):
     """How the user's files are kept safe in one run."""
 
     private: list[str]  # the folders that the private view covers
-    work: str  # a mirror of the disk with a copy of the user's folder; empty to run in place
+    listener: bool  # whether the kernel tells of each change outside those
+    work: str  # on a Ray worker, a mirror of the disk that holds the user's folder
     gifts: str  # the folder that holds the files of `given`
-    given: list[tuple[str, str, bool]]  # a name there, its path, and whether that is in the copy
-    saved: list[str]  # backed up before the run
-    watched: list[str]  # too large for that
-    alone: list[str]  # no other run may have these meanwhile
+    given: list[tuple[str, str, bool]]  # a name there, its path, and whether `work` would hold it
+    guarded: list[str]  # kbisect's own, which the probe may not change
+    named: list[str]  # words that may be paths, to be saved where there is no listener
     backups: str
     keep_in: str  # for whatever a restore replaces
 
