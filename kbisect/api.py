@@ -117,6 +117,7 @@ def run(
     resume_from: Text | None = None,
     fresh: bool = False,
     explain: bool = False,
+    shrink: bool = False,
     cold: bool = False,
     json: bool = False,
     verbose: bool = False,

@@ -27,6 +27,7 @@ for command in (
         run_commands.run,
         run_commands.check,
         run_commands.explain,
+        run_commands.shrink,
         run_commands.kaggle,
         run_commands.demo,
     ),

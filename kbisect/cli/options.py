@@ -64,6 +64,7 @@ RUN = [
     _value("--resume-from", "DIR", "Continue from a copy of a result folder."),
     _flag("--fresh", "Start over. The old runs are put aside."),
     _flag("--explain", "Go on to `kbisect explain`."),
+    _flag("--shrink", "Go on to `kbisect shrink`."),
     _flag("--cold", "Start a new interpreter for every run."),
     _flag("--json", "Print the result as JSON."),
     _flag("--verbose", "Stream the probe's output.", "-v"),

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from kbisect.model.options import Options
 
 _ENVIRONMENTS = ("good_env", "bad_env")
-_SEARCH_ONLY = ("good", "bad", "flaky", "ask", "resume_from", "explain", "cold", "json")
+_SEARCH_ONLY = ("good", "bad", "flaky", "ask", "resume_from", "explain", "shrink", "cold", "json")
+_CONTINUING = ("repo", "python", "budget", "jobs", "ray", "json", "verbose")
 _THIS_MACHINE_ONLY = ("python", "ask", "ray", "out", "resume_from", "fresh", "json")
 
 
-def _search(chosen: "Options", as_json: bool) -> int:
+def _search(chosen: "Options", as_json: bool, wants_reproducer: bool = False) -> int:
     from kbisect.api import perform
     from kbisect.model.result import exit_status
     from kbisect.report import streams, terminal
@@ -27,7 +28,7 @@ def _search(chosen: "Options", as_json: bool) -> int:
         streams.write(sys.stdout, results.as_json(result))
     else:
         terminal.show_result(result, result.folder)
-    return exit_status(result)
+    return exit_status(result) or int(wants_reproducer and not result.reproducer)
 
 
 @click.command(cls=WithProbeArguments, params=options.without())
@@ -65,23 +66,37 @@ def check(context: click.Context, /, words: tuple[str, ...], **_: Any) -> int:
     return 4 if len(rows) < len(words) else 0
 
 
-@click.command(params=options.only("repo", "python", "budget", "jobs", "ray", "json", "verbose"))
+def _continued(folder: str | None, step: str, given: dict[str, Any]) -> "Options":
+    import os
+    from dataclasses import replace
+
+    from kbisect.workflow.continuation import continued
+
+    for name in ("repo", "python"):  # the search may have been started from another folder
+        if given[name] and os.path.exists(given[name]):
+            given[name] = os.path.abspath(given[name])
+    changed = {name: value for name, value in given.items() if value not in (None, False)}
+    return replace(continued(folder, step), **changed)
+
+
+@click.command(params=options.only(*_CONTINUING))
 @click.argument("folder", required=False, metavar="[DIR]")
 def explain(folder: str | None, json: bool, **given: Any) -> int:
     """Narrow a found culprit to hunks, releases and conditions.
 
     DIR is a result folder. Default: the latest one under kbisect-out/.
     """
-    import os
-    from dataclasses import replace
+    return _search(_continued(folder, "explain", given), json)
 
-    from kbisect.workflow.explain.continuation import to_explain
 
-    for name in ("repo", "python"):  # the search may have been started from another folder
-        if given[name] and os.path.exists(given[name]):
-            given[name] = os.path.abspath(given[name])
-    changed = {name: value for name, value in given.items() if value not in (None, False)}
-    return _search(replace(to_explain(folder), **changed), json)
+@click.command(params=options.only(*_CONTINUING))
+@click.argument("folder", required=False, metavar="[DIR]")
+def shrink(folder: str | None, json: bool, **given: Any) -> int:
+    """Write reproducer.py: a short script with the same bug and none of your data.
+
+    DIR is a result folder. Default: the latest one under kbisect-out/.
+    """
+    return _search(_continued(folder, "shrink", given), json, wants_reproducer=True)
 
 
 @click.command(cls=WithProbeArguments, params=options.without(*_THIS_MACHINE_ONLY, *_ENVIRONMENTS))

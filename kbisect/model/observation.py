@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Judgement = Literal["good", "bad", "skip"]
-Phase = Literal["end", "search", "confirm", "explain"]
+Phase = Literal["end", "search", "confirm", "explain", "shrink"]
 SKIP_STATUS = 125
 FIRST_SEED = 1
 NEW_SEED = -1  # asks for one that no run has had
@@ -52,6 +52,28 @@ class Tested:
     outcome: Literal["passed", "failed", "skipped", "xfailed", "crashed", "collected"]
     error: Raised | None = None
     executed: tuple[str, ...] = ()  # by a failed test of a traced run
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One thing that a probe did while it was followed."""
+
+    # It called the package; that call returned nothing, or raised; it ran a line; it read data.
+    kind: Literal["call", "void", "raised", "ran", "data"]
+    code: str = ""  # that does the like, with made-up data; the result's name; the error's type
+    file: str = ""  # for an error, the statements that led to it
+    line: int = 0
+    replicas: int = 0  # of the strategy in whose scope it was
+
+
+@dataclass(frozen=True)
+class Sign:
+    """How a run shows a symptom, in terms that another script can check for."""
+
+    kind: Literal["raises", "warns", "hangs", "nan", "differs"]
+    error: Raised | None = None
+    text: str = ""  # of the warning
+    at_good: bool = False  # it is the good version that shows this, and the bad one lacks it
 
 
 @dataclass(frozen=True)
@@ -122,6 +144,8 @@ class Observation:
     ignored: tuple[Raised, ...] = ()  # errors of its shell lines and children that did not end it
     tests: dict[str, Tested] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)  # digests of what it read of the user's
+    recording: tuple[Recorded, ...] = ()
+    observed: dict[str, str] = field(default_factory=dict)  # expressions, and the `repr` of each
     answer: Judgement | None = None  # a person's
 
     @property
@@ -142,6 +166,12 @@ class Observation:
     @property
     def untestable(self) -> bool:
         return bool(self.build_error or self.usual_devices) or self.exit_code == SKIP_STATUS
+
+    @property
+    def files_read(self) -> list[str]:
+        """The user's, as `store/inputs.py` names them."""
+        there = (name for name, digest in self.inputs.items() if digest not in ("missing", "other"))
+        return [n for n in there if n[0] != "$" and not n.endswith(("/", "/keras.json"))]
 
     def line_matching(self, pattern: str) -> str | None:
         if pattern == self.limits.output:

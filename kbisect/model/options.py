@@ -72,6 +72,7 @@ class Options:
     resume_from: str | None = None
     fresh: bool = False
     explain: bool = False
+    shrink: bool = False
     cold: bool = False
     verbose: bool = False
     cwd: str = "."  # where the command was typed
@@ -184,4 +185,4 @@ class Options:
 
     def suggestion(self, **changes: Any) -> str:
         """The command for a related search here, which gets a result folder of its own."""
-        return replace(self, out=None, explain=False, **changes).command_line()
+        return replace(self, out=None, explain=False, shrink=False, **changes).command_line()

@@ -68,6 +68,15 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class Reproducer:
+    """A short script that shows the symptom."""
+
+    path: str  # within the result folder
+    lines: int
+    standalone: bool
+
+
+@dataclass(frozen=True)
 class RunNote:
     """How the report shows the run with the same index."""
 
@@ -176,7 +185,13 @@ class Story:
     unit: str = ""  # of RunNote.value
     runs: list[RunNote] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
-    unfinished: bool = False  # the budget ended `explain`
+    unfinished: bool = False  # the budget ended `explain` or `shrink`
+    reproducer: str = ""
+    reproducer_as_test: str = ""
+    about_reproducer: str = ""  # or why there is none
+    offer: str = ""  # the command that would write one
+    modules: dict[str, str] = field(default_factory=dict)  # the user's, in the traceback
+    left_out: list[str] = field(default_factory=list)  # files that the probe read
 
 
 @dataclass(frozen=True)
@@ -194,6 +209,7 @@ class Findings:
     explanation: Explanation | None = None
     symptoms: list[Difference] = field(default_factory=list)
     packages: list[Package] = field(default_factory=list)
+    reproducer: Reproducer | None = None
     _story: Story = field(default=Story(), repr=False)
 
 

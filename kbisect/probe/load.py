@@ -103,10 +103,15 @@ def load_file(
         text = "\n\n".join(f"# Cell {number}\n{source.strip()}" for number, source in cells)
         python = [notebooks.as_python(source) for _, source in cells]
         _check_cells(cells, python, typed)
+        # IPython drops leading blank lines, which would shift the line numbers.
+        main = {
+            f"<cell {number}>": "\n" * source[: -len(source.lstrip())].count("\n") + code
+            for (number, source), code in zip(cells, python, strict=True)
+        }
         launcher = f"from _kbisect_agent.hooks.notebook import run\nrun({cells!a})"
         folders, first, files = [folder], f"{IN_SCRATCH}kbisect_notebook.py", {}
     else:
-        python, script, launcher = [text], path.resolve(), ""
+        python, script, launcher, main = [text], path.resolve(), "", {path.name: text}
         folders, files = [script.parent, folder], {script: sources.for_python(path.read_bytes())}
         as_typed = not os.path.isabs(typed) and script == path and folder == Path(options.cwd)
         first = typed if as_typed else str(script)
@@ -120,6 +125,7 @@ def load_file(
         code=Code(text, args, sorted(local.values())),
         folders=folders,
         launcher=launcher,
+        main=main,
         files={path: path.read_bytes() for path in local} | files,
         sources={
             path.resolve(): notebooks.as_notebook(cells) if is_notebook else sources.as_utf8(text),
@@ -186,6 +192,7 @@ def _command(command: str, options: Options) -> Probe:
         code=Code(command, None, sorted(texts.values())),
         folders=[folder],
         shell=True,
+        main={path.name: texts[path] for path in named if texts.get(path) in scripts[:1]},
         python=tuple(text for path, text in texts.items() if path.suffix == ".py"),
         needs=("pytest",) if re.search(r"\bpy\.?test\b", command) else (),
         files={p.resolve(): p.read_bytes() for p in texts if p.resolve().is_relative_to(folder)},

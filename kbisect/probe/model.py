@@ -36,16 +36,30 @@ class Probe:
     code: Code
     folders: list[Path]  # its own, and last the current one
     shell: bool = False
+    stands_alone: bool = False  # it runs in an empty folder
     launcher: str = ""  # the script that `argv` starts with, if that is none of the user's
     files: dict[Path, bytes] = field(
         default_factory=dict
     )  # each run sees these in place of the user's
     sources: dict[Path, str] = field(default_factory=dict)  # its text and its local imports
     python: tuple[str, ...] = ()  # each file or cell of it that is Python, as Python runs it
+    main: dict[str, str] = field(default_factory=dict)  # of those, the ones that it starts with
     early_settings: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     cell_names: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # what runs it, and goes on the side if the user lacks it
+
+    def variant(self, name: str, text: str, stands_alone: bool = False) -> "Probe":
+        """A script of kbisect's own making, to run in this one's place."""
+        return Probe(
+            name=name,
+            text=text,
+            argv=[IN_SCRATCH + name],
+            code=Code(text, (str(stands_alone),), []),
+            folders=self.folders,
+            stands_alone=stands_alone,
+            launcher=text,
+        )
 
     @cached_property
     def key(self) -> str:

@@ -47,7 +47,7 @@ def _render(findings: Findings, longest: int, **more: object) -> str:
             levels.append(Dot(x, (high - note.value) / (high - low or 1), run.verdict, title))
     return _template().render(
         story=story,
-        answer=outline.answer(findings),
+        answer=[*outline.reproducer(findings), *outline.answer(findings)],
         rest=[*outline.explanation(findings), *outline.details(findings)],
         steps=steps,
         levels=levels,

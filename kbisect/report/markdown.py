@@ -20,7 +20,8 @@ def marker(findings: Findings) -> str:
 
 
 def report(findings: Findings) -> str:
-    blocks = [*outline.answer(findings), *outline.explanation(findings), *outline.details(findings)]
+    parts = (outline.reproducer, outline.answer, outline.explanation, outline.details)
+    blocks = [block for part in parts for block in part(findings)]
     room = 50_000
     while len((text := _page(findings, blocks, room)).encode()) > LONGEST and room:
         room = room * 2 // 3

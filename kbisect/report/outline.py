@@ -106,6 +106,17 @@ def _links(story: Story, commit: str, pull_request: int | None) -> Iterator[Bloc
         yield Link("Commit", commit[:12], f"{site}/commit/{commit}")
 
 
+def reproducer(findings: Findings) -> Iterator[Block]:
+    """What a report leads with."""
+    story = findings._story
+    if story.about_reproducer:
+        yield Prose(story.about_reproducer)
+    if story.reproducer:
+        yield Code(story.reproducer, "python")
+    if story.reproducer_as_test:
+        yield Code(story.reproducer_as_test, "python", folded="The same as a test in Keras")
+
+
 def other_culprits(findings: Findings) -> Iterator[Block]:
     for blame in findings._story.others:
         yield Heading(f"Also {blame.id[:12]}")
@@ -161,8 +172,15 @@ def details(findings: Findings) -> Iterator[Block]:
         yield Code(story.diff, "diff", folded="The whole commit" if story.sections else "")
     yield from other_culprits(findings)
     yield Heading("To repeat it")
-    if story.probe_text:
+    if story.probe_text and not story.reproducer:
         yield Code(story.probe_text, "python", folded=f"The probe, {story.probe_name}")
+    for name, text in story.modules.items():
+        yield Code(text, "python", folded=f"Its module {name}")
+    if story.left_out:
+        yield Prose(
+            "It also reads these, which are in neither this report nor its zip:",
+            ", ".join(story.left_out),
+        )
     yield Code(story.command, "sh")
 
 

@@ -1,6 +1,7 @@
 """Results as text on stdout."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +16,7 @@ from kbisect.model.privacy import printable
 from kbisect.model.result import Findings
 from kbisect.report import outline, streams
 from kbisect.report.outline import Block, Code, Heading, Link, Prose, Table
-from kbisect.store.results import REPORT
+from kbisect.store.results import REPORT, REPRODUCER
 
 _LONGEST_DIFF = 6000
 COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
@@ -28,6 +29,8 @@ def show_result(findings: Findings, folder: Path) -> None:
     if (diff := story.short_diff or story.diff) and not story.sections:
         what = "The changes that your script ran" if diff != story.diff else "The changes"
         blocks = [Heading(f"{what}, from {''.join(findings.suspects)[:12]}:"), Code(diff, "diff")]
+    if story.reproducer:
+        blocks += [Heading(f"{REPRODUCER}:"), Code(story.reproducer, "python")]
     # The answer goes last, where no diff can push it off the screen.
     show([*blocks, *_answer(findings, folder)])
 
@@ -37,10 +40,15 @@ def last_screen(findings: Findings, folder: Path) -> str:
 
 
 def _answer(findings: Findings, folder: Path) -> list[Block]:
-    report = folder / REPORT
-    shown = os.path.relpath(report) if report.is_relative_to(os.getcwd()) else report
-    blocks = [Heading(findings._story.headline), *outline.answer(findings), Prose("")]
-    blocks.append(Prose(f"Report: {shown}"))
+    story = findings._story
+    shown = Path(os.path.relpath(folder)) if folder.is_relative_to(os.getcwd()) else folder
+    blocks = [Heading(story.headline), *outline.answer(findings), Prose("")]
+    if story.about_reproducer:
+        blocks.append(Prose(story.about_reproducer.replace(REPRODUCER, str(shown / REPRODUCER))))
+    if story.offer:
+        blocks.append(Prose("For a short script with the same bug and none of your data:"))
+        blocks.append(Code(f"{story.offer} {shlex.quote(str(shown))}", "sh"))
+    blocks.append(Prose(f"Report: {shown / REPORT}"))
     if findings.outcome == "found":
         blocks.append(Prose("To tell the maintainers, paste that file into an issue on GitHub."))
     return blocks

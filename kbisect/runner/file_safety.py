@@ -126,8 +126,10 @@ class Protection:
         files = dict.fromkeys(filter(os.path.isfile, named.paths(self._words, self._cwd)))
         return [path for path in files if not inside(path, self.ours)][:_MOST_NAMED_INPUTS]
 
-    def inputs(self, seen: Mapping[str, str]) -> list[str]:
+    def inputs(self, seen: Mapping[str, str], of: Probe) -> list[str]:
         """What a run read of the user's, with the named files that native code may have read."""
+        if of.stands_alone:
+            return [name for name in seen if not seen[name]]
         given = {path for _, path, _ in self._given}
         variables = [f"${name}" for probe in self._probes for name in probe.shell_variables]
         names = dict.fromkeys((*seen, *self._named_files, *variables))

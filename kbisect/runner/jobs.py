@@ -16,10 +16,10 @@ from kbisect.model.options import Devices
 from kbisect.model.privacy import each_text
 from kbisect.model.records import load
 from kbisect.model.target import Build
-from kbisect.probe.model import Probe
+from kbisect.probe.model import IN_SCRATCH, Probe
 
 _FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
-_TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored")
+_TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored", "recording")
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 
@@ -33,6 +33,7 @@ class Job:
     python: str | None = None  # in place of the runner's own
     cold: bool = False  # in a new interpreter, not a fork of the warm one
     trace: bool = False
+    record: str = ""
     timed: bool = False  # its time or memory will be judged
     env: dict[str, str] = field(default_factory=dict)
     cpus: int = 0  # devices to simulate
@@ -53,12 +54,13 @@ class Job:
             "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
             "launcher": self.probe.launcher,
             "python": python,
-            "cwd": str(self.probe.folders[-1]),
+            "cwd": f"{IN_SCRATCH}empty" if self.probe.stands_alone else str(self.probe.folders[-1]),
             "roots": [str(root) for root in self.probe.folders],
             "module": self.build.module,
             "mixed": bool(self.build.python),
             "limits": asdict(self.limits),
             "trace": self.trace,
+            "record": self.record,
             "values": not self.timed,  # reading them would wait for the GPU at every step
             "cpus": self.cpus,
             "eager": self.eager,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 from contextlib import suppress
@@ -26,12 +27,15 @@ _ALSO_IMPORTED = {
 }
 
 
+def _settings_file(env: dict[str, str]) -> Path:
+    return Path(env.get("KERAS_HOME") or Path.home() / ".keras", "keras.json")
+
+
 def chosen_backend(probe: Probe, env: dict[str, str]) -> str:
     if backend := probe.early_settings.get("KERAS_BACKEND") or env.get("KERAS_BACKEND"):
         return backend
-    settings = Path(env.get("KERAS_HOME") or Path.home() / ".keras", "keras.json")
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads(settings.read_text())["backend"])
+        return str(json.loads(_settings_file(env).read_text())["backend"])
     return "tensorflow"
 
 
@@ -51,11 +55,15 @@ class WarmServer:
         settings = {
             "placeholder": str(placeholder),
             "modules": modules,
-            "early": probe.early_settings,
+            "early": {n: text for n, text in probe.early_settings.items() if n != "KERAS_HOME"},
         }
         theirs = filter(os.path.isabs, env.get("PYTHONPATH", "").split(os.pathsep))
         env = {**env, "PYTHONPATH": os.pathsep.join([BOOT, str(placeholder), *theirs])}
         env.pop("KBISECT_JOB", None)
+        # Importing TensorFlow writes Keras's settings if there are none, and nothing undoes that.
+        with suppress(OSError):
+            shutil.copy(_settings_file(env), placeholder)
+        env["KERAS_HOME"] = str(placeholder)
         env.setdefault("PYTHONHASHSEED", str(FIRST_SEED))  # a fork cannot change it
         self._control, remote = socket.socketpair()
         with remote:

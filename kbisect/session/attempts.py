@@ -10,6 +10,7 @@ from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentPro
 from kbisect.model.events import Activity, Emit, Note, Notice, Output
 from kbisect.model.observation import Observation
 from kbisect.model.target import Build
+from kbisect.probe.model import Probe
 from kbisect.runner.jobs import Job, Runner
 from kbisect.session.tester import Request
 
@@ -25,7 +26,7 @@ class Attempts:
     builder: Builder
     runner: Runner
     job_for: Callable[[Request, Build], Job]
-    inputs: Callable[[Mapping[str, str]], dict[str, str]]  # digests of what a run says it read
+    inputs: Callable[[Mapping[str, str], Probe], dict[str, str]]  # digests of what a run read
     emit: Emit
 
     def run(self, request: Request, cancel: Reins) -> tuple[Observation, str]:
@@ -69,11 +70,11 @@ class Attempts:
                 Notice(f"{request.target.name} imports more packages, so it runs again with them.")
             )
             return self._once(request, also, cancel)
-        if not build.python:
+        if not (build.python or request.probe):
             _check_import(run, job)
         _check_devices(run, job)
         guessed_for = request.symptom.description if run.guess and request.symptom else ""
-        return replace(run, inputs=self.inputs(run.inputs), guessed_for=guessed_for), log
+        return replace(run, inputs=self.inputs(run.inputs, job.probe), guessed_for=guessed_for), log
 
 
 def _undeclared(request: Request, run: Observation) -> tuple[str, ...]:

@@ -198,6 +198,8 @@ def _probe_env(options: Options) -> dict[str, str]:
 def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build: Build) -> Job:
     wanted, condition = options.wanted_devices, request.condition
     count = {wanted.kind: 1 if condition.one_device else wanted.count} if wanted else {}
+    if request.probe and request.probe.stands_alone:  # then it makes its own devices
+        count.pop("cpu", None)
     return Job(
         request.probe or here.probe,
         build,
@@ -205,6 +207,7 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
         python=here.users.executable if condition.users_python else build.python,
         cold=request.plain or request.timed or bool(condition.name),
         trace=request.trace,
+        record=condition.record,
         timed=request.timed,
         env={**_probe_env(options), **dict(condition.env)},
         cpus=count.get("cpu", 0),

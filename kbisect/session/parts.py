@@ -106,7 +106,7 @@ def open_session(
 
         job_for = partial(machine.job, options, wanted, here)
         attempts = Attempts(
-            builder, local, job_for, lambda seen: inputs.of_run(protection.inputs(seen)), emit
+            builder, local, job_for, lambda *run: inputs.of_run(protection.inputs(*run)), emit
         )
         setup = SetUpScript(script, attempts, protection, journal, deadline) if script else None
         if options.ray:

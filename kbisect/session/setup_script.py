@@ -44,7 +44,7 @@ class SetUpScript:
             finally:
                 cancel.set()
         if run.exit_code == 0:
-            self.journal.note_setup(local.inputs(run.inputs))
+            self.journal.note_setup(local.inputs(run.inputs, self.script))
         return run
 
     def hand_out(self, outputs: Path) -> None:

@@ -15,12 +15,13 @@ from kbisect.symptoms.base import Symptom
 
 @dataclass(frozen=True)
 class Condition:
-    """A change to how the probe runs, for `explain`."""
+    """A change to how the probe runs, for `explain` and `shrink`."""
 
     name: str = ""
     env: tuple[tuple[str, str], ...] = ()
     eager: bool = False
     one_device: bool = False
+    record: str = ""  # as `Order` has it
     users_python: bool = False  # and not the one that the search has set up
 
 

@@ -26,6 +26,7 @@ from kbisect.store.results import (
     PAGE,
     PATCH,
     REPORT,
+    REPRODUCER,
     RESULT,
     stored_findings,
 )
@@ -34,7 +35,20 @@ PARENT = "kbisect-out"
 CELL_PREFIX = f"{PARENT}/cell-"  # of the notebooks in which `%%kbisect` saves its cells
 REPLACED = "replaced"  # what stood in the place of the files that were put back
 # The journal moves last, so that a move that was cut short is taken up again.
-_OURS = (ARCHIVE, PAGE, REPORT, RESULT, DIFF, PATCH, "probe", "setup", COMMIT, "logs", FILE)
+_OURS = (
+    ARCHIVE,
+    PAGE,
+    REPORT,
+    RESULT,
+    DIFF,
+    PATCH,
+    REPRODUCER,
+    "probe",
+    "setup",
+    COMMIT,
+    "logs",
+    FILE,
+)
 
 
 def location(options: Options, prefix: str = "") -> Path:

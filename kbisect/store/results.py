@@ -13,6 +13,7 @@ from kbisect.store.journal import Journal, refuse_newer
 
 REPORT, RESULT, DIFF, PATCH = "report.md", "result.json", "culprit.diff", "suggested.patch"
 COMMIT = "commit-search"  # the result folder of the search that follows one of environments
+REPRODUCER = "reproducer.py"
 ARCHIVE, PAGE = "report.zip", "report.html"
 
 
@@ -34,7 +35,8 @@ def write(path: Path, text: str) -> None:
 
 
 def save(folder: Path, findings: Findings, report: str, diff: str, patch: str) -> None:
-    for name, text in {DIFF: diff, PATCH: patch, REPORT: report, RESULT: as_json(findings)}.items():
+    texts = {DIFF: diff, PATCH: patch, REPRODUCER: findings._story.reproducer, REPORT: report}
+    for name, text in (texts | {RESULT: as_json(findings)}).items():
         if text:
             write(folder / name, text)
         else:
@@ -49,7 +51,7 @@ def save_sources(folder: Path, sources: Mapping[Path, str]) -> None:
 
 def attachments(folder: Path) -> list[Path]:
     """The files that may be shared beside the report."""
-    files = [folder / DIFF, folder / PATCH, *folder.glob("probe/**/*")]
+    files = [folder / DIFF, folder / PATCH, folder / REPRODUCER, *folder.glob("probe/**/*")]
     files += [
         log for each in (folder, folder / COMMIT) for log in sorted(each.glob("logs/[0-9]*.log"))
     ]

@@ -1,10 +1,10 @@
 """What every kind of symptom provides."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from kbisect.model.observation import Limits, Observation, Verdict
+from kbisect.model.observation import Limits, Observation, Sign, Verdict
 from kbisect.symptoms import failures, startup
 from kbisect.symptoms.places import Place, place_of
 
@@ -65,6 +65,10 @@ class Symptom:
 
     def shown(self, run: Observation) -> str | None:
         """How the run shows the symptom, if it does."""
+        return None
+
+    def sign(self, run: Observation) -> Sign | None:
+        """In a run that shows it, or that lacks an absence. None if no script could check it."""
         return None
 
     def unlike_good(self, good: Observation, run: Observation) -> "BadIf | None":
@@ -171,6 +175,10 @@ class Lacks(Symptom):
     def of(cls, missing: Symptom, description: str) -> "Lacks":
         return cls(description=description, limits=missing.limits, missing=missing.in_any_words())
 
+    def sign(self, run: Observation) -> Sign | None:
+        sign = self.missing.sign(run)
+        return sign and replace(sign, at_good=True)
+
     def judge(self, run: Observation) -> Verdict | None:
         verdict = self.missing.judge(run)
         if verdict is None or verdict.value == "skip":
@@ -195,6 +203,10 @@ class Forms(Symptom):
             seed=last.seed,
             forms=tuple(forms),
         )
+
+    def sign(self, run: Observation) -> Sign | None:
+        shown = (form for form in self.forms if (v := form.judge(run)) and v.value == "bad")
+        return next(shown, self.forms[0]).sign(run)
 
     def judge(self, run: Observation) -> Verdict | None:
         worst = {"bad": 0, None: 1, "skip": 2, "good": 3}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Limits, Observation
+from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.kinds.error import errors_before
@@ -35,6 +35,9 @@ class OfLines(Symptom):
 
     own: bool
     follows_dice = True
+
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("differs")
 
     def can_judge(self, run: Observation) -> bool:
         return run.lines is not None and run.as_long_as(self.limits)

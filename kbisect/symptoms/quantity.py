@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median, variance
 from typing import ClassVar
 
-from kbisect.model.observation import Limits, Observation, Verdict
+from kbisect.model.observation import Limits, Observation, Sign, Verdict
 from kbisect.symptoms.base import BadIf, Symptom
 from kbisect.symptoms.kinds.error import errors_before
 
@@ -165,6 +165,9 @@ class Number(Symptom):
     @property
     def unsteady(self) -> bool:
         return self.timed or any(len(set(map(str, each))) > 1 for each in (self.goods, self.bads))
+
+    def sign(self, run: Observation) -> Sign | None:
+        return None if self.timed else Sign("differs")
 
     def can_judge(self, run: Observation) -> bool:
         made_so = run.plain and run.timed if self.timed else run.has_values

@@ -10,6 +10,7 @@ from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Ending
 from kbisect.workflow.explain import Explained
 from kbisect.workflow.packages.all_causes import Mended
+from kbisect.workflow.shrinking import Refusal, Shrunk
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,4 @@ class Facts:
     explained: list[Explained] = field(default_factory=list)
     way_out: WayOut = field(default=WayOut())
     environments: OfEnvironments | None = None
+    shrunk: Shrunk | Refusal | None = None

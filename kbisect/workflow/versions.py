@@ -3,6 +3,7 @@
 from functools import partial
 
 from kbisect.model.errors import OutOfTime
+from kbisect.search.steps import Found
 from kbisect.session.catalog import open_catalog, pinned
 from kbisect.session.parts import Session
 from kbisect.workflow.endings import Paused, Searched
@@ -12,6 +13,7 @@ from kbisect.workflow.investigation import investigate
 from kbisect.workflow.phases.end_names import name_ends
 from kbisect.workflow.phases.pins import way_out
 from kbisect.workflow.phases.preparation import brief_of, set_up
+from kbisect.workflow.shrinking import shrink
 
 
 def search(session: Session, advise: bool) -> Facts:
@@ -34,4 +36,7 @@ def search(session: Session, advise: bool) -> Facts:
     searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
     beside = None if here.python == here.users else here.beside
     way = way_out(searches, options.project, beside, options.explain, catalog, pool)
-    return Facts(session, catalog, endings, explained, way)
+    found = (e for e in endings if isinstance(e, Searched) and isinstance(e.result, Found))
+    first = next(found, None) if options.shrink else None
+    shrunk = shrink(first, catalog, session) if first else None
+    return Facts(session, catalog, endings, explained, way, shrunk=shrunk)

@@ -250,6 +250,8 @@ def test_ray_workers_make_each_mix_for_themselves(user):
     )
     probe += "assert unidiff.VERSION < '0.7.2'\n"
 
-    done = user.search(probe, "--good-env", "good.txt", "--ray", "local", good=None, bad=None)
+    done = user.search(
+        probe, "--good-env", "good.txt", "--ray", "local", "--releases", good=None, bad=None
+    )
 
     assert done.result["culprit"]["subject"] == "unidiff 0.7.2"

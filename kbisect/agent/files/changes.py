@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
 
@@ -11,6 +12,7 @@ from ..wire.job import Job
 from . import trees, turns
 from .undo_log import LARGE, UndoLog
 
+_INSTALLED = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3|/kbisect/agent/")
 _NO_FILES = ["/dev", "/proc", "/sys"]
 
 
@@ -28,7 +30,7 @@ class Changes:
     def __init__(self, job: Job, take_turn: Callable[[], None]) -> None:
         files = job["files"]
         self.log = UndoLog(turns.folder_of(files["backups"], job["name"]), job["downloads"])
-        self._take_turn, self._roots = take_turn, job["roots"]
+        self._take_turn = take_turn
         self._free = _prefixes([*_NO_FILES, job["scratch"], job["bytecode"], job["installs"]])
         self._private, self._store = _prefixes(files["private"]), _prefixes([files["backups"]])
         self._guarded = _prefixes(files["guarded"]) + self._store
@@ -74,7 +76,10 @@ class Changes:
                 self.log.lost_name(path, facts)
 
     def move(self, source: str, target: str, is_exchange: bool = False) -> None:
-        if not ((self._is_real(source) or self._is_real(target)) and self.log.look(source)):
+        if self._is_real(source) != self._is_real(target):
+            # What becomes of it there is not followed. Programs then copy it, and delete the old.
+            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), source)
+        if not (self._is_real(source) and self.log.look(source)):
             return
         if self._above_guarded.intersection((source, target)):
             raise PermissionError(errno.EACCES, "kbisect needs what it holds", source)
@@ -106,7 +111,7 @@ class Changes:
         path += "/"
         if path.startswith(self._free) or path[0] != "/":
             return False
-        if "/__pycache__/" in path and not trees.inside(path, self._roots):
+        if "/__pycache__/" in path and (_INSTALLED.search(path) or path.startswith(self._guarded)):
             return False  # or an environment without bytecode would be compiled in every run
         return not path.startswith(self._private) or path.startswith(self._store)
 

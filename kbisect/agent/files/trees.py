@@ -101,9 +101,3 @@ def remove(path: str | os.PathLike[str]) -> None:
             with suppress(OSError):
                 os.chmod(each, stat.S_IRWXU)
     shutil.rmtree(path, ignore_errors=True)
-
-
-def highest_missing(path: str) -> str:
-    """The folder that would have to be made first for this path, or else the path."""
-    parent = os.path.dirname(path)
-    return path if os.path.lexists(parent) else highest_missing(parent)

@@ -126,7 +126,10 @@ class UndoLog:
     def tree(self, path: str) -> None:
         """All that is at this path, for changes of which nobody will be told."""
         if not os.path.lexists(path):
-            self._append("absent", trees.highest_missing(path), self.may_last(path, None))
+            for parent in reversed(Path(path).parents):
+                if not parent.exists():
+                    self.new_name(str(parent), for_new_inode=False)
+            self._append("absent", path, self.may_last(path, None))
         for each, _ in trees.walk(path):
             if facts := self.look(each):
                 if stat.S_ISREG(facts.st_mode):

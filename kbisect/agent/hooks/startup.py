@@ -60,6 +60,10 @@ def start() -> None:
         importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
     )
     time_imports()
+    if job["record"]:
+        from ..recording import recorder  # late, since every other run would pay for it
+
+        recorder.start(job)
 
 
 def _audit(job: Job, importer: Importer) -> None:

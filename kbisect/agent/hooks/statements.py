@@ -48,6 +48,11 @@ def stack_name(frame: Any) -> str:
     return " ".join(reversed(names))
 
 
+def node_at(file: str, line: int) -> ast.stmt | None:
+    statement = _by_line(file).get(line)
+    return statement.node if statement else None
+
+
 def facts_about(file: str, line: int, frame: Any = None) -> dict[str, Any]:
     """The fields that a `Frame` of the user's has beyond its position."""
     statement = _by_line(file).get(line)

@@ -267,6 +267,12 @@ class Watch:
     def _on_eager(self, forced: bool) -> None:
         self.facts["made_eager"] = forced
 
+    def _on_recorded(self, **step: Any) -> None:
+        self.facts.setdefault("recording", []).append(step)
+
+    def _on_observed(self, expression: str, literal: str) -> None:
+        self.facts.setdefault("observed", {})[expression] = literal
+
     def _on_unsaved(self, path: str, why: str) -> None:
         self.unsaved = path, why
 

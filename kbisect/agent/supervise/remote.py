@@ -74,7 +74,7 @@ def run(
         "installs": f"{home}/installs",
         "pip": [sys.executable, "-m", "pip"],
     }
-    os.makedirs(work + job["cwd"], exist_ok=True)
+    os.makedirs(work + job["roots"][-1], exist_ok=True)
     lasting = os.path.expanduser("~/.cache/kbisect")
     files.update({"work": work, "gifts": gifts, "backups": f"{lasting}/kbisect-backups"})
     files["keep_in"] = os.path.expanduser("~/kbisect-replaced")

@@ -141,8 +141,9 @@ def _become_probe(preloaded: _Preloaded, job: Job, env: dict[str, str]) -> NoRet
     os.environ.clear()
     os.environ.update(env)
     preloaded.adopt(job["site"])
+    beside = os.listdir("." if job["launcher"] else folder)
     startup.start()
-    for name in os.listdir("." if job["launcher"] else folder):
+    for name in beside:
         if name.endswith(".py") and name[:-3] in sys.modules and name != "__main__.py":
             _give_up(f"{name} has the name of a module that is already imported")
 

@@ -28,12 +28,16 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
         **placed,
         "env": {},  # it may hold secrets, and the job is written to a file
         "argv": [word.replace("\0", f"{scratch}/") for word in placed["argv"]],
+        "cwd": placed["cwd"].replace("\0", f"{scratch}/"),
         "name": os.urandom(8).hex(),
         "events": f"{scratch}/events",
         "stacks": f"{scratch}/stacks",
         "downloads": downloads.folders(placed["env"]),
         "agent": AGENT,
     }
+    if job["cwd"] != placed["cwd"]:
+        os.mkdir(job["cwd"])
+        work = job["files"]["work"] = ""
     if job["launcher"]:
         Path(job["argv"][1]).write_text(job["launcher"], encoding="utf-8")
     os.mkfifo(job["events"])

@@ -15,12 +15,13 @@ class Order(TypedDict):
     argv: list[str]
     launcher: str  # if any, the text of a script that is written to the scratch folder
     python: str
-    cwd: str  # the user's current folder
+    cwd: str  # the user's current folder, or an empty one in the run's own
     roots: list[str]  # that and the probe's own folder
     module: str  # the package under test
     mixed: bool  # the build is a whole environment, and `python` is its own
     limits: dict[str, Any]  # the fields of `Limits`
     trace: bool
+    record: str  # if the probe's calls are to be recorded: "with data" or "without data"
     values: bool  # whether to read the logs of `fit`
     cpus: int  # devices to simulate
     eager: bool

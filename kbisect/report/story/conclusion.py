@@ -19,6 +19,7 @@ from kbisect.model.units import plural
 from kbisect.projects import project_named
 from kbisect.report.story import advice, culprits, evidence, next_step, several
 from kbisect.report.story.explanation import answers_of
+from kbisect.report.story.reproducer import with_reproducer
 from kbisect.search.steps import Found, NoChange, Range
 from kbisect.session.catalog import Targets
 from kbisect.store.folder import CELL_PREFIX
@@ -108,6 +109,7 @@ def conclude(facts: Facts) -> Written:
         unfinished=answers.unfinished or findings._story.unfinished,
     )
     findings = replace(findings, runs=runs, explanation=answers.explanation, _story=story)
+    findings = with_reproducer(findings, facts)
     findings = load(
         Findings,
         each_text(asdict(findings), lambda s: scrub(notes.as_user_sees(s), here.probe.secrets)),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Limits, Observation, Raised, Verdict
+from kbisect.model.observation import Limits, Observation, Raised, Sign, Verdict
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 from kbisect.symptoms.places import place_of
@@ -38,6 +38,9 @@ class Failure(Symptom):
 
     def in_any_words(self) -> Symptom:
         return replace(self, any_words=True)
+
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("raises", run.error)
 
     def between_mixes(self) -> Symptom:
         return replace(self, in_imports=False)
@@ -107,6 +110,10 @@ class Survived(Symptom):
         is_same = failures.same_kind_and_place if self.any_words else failures.same_error
         same = (error for error in run.caught + run.ignored if is_same(error, self.like))
         return next(map(failures.error_text, same), None)
+
+    def sign(self, run: Observation) -> Sign | None:
+        errors = (e for e in run.caught + run.ignored if self.place.meets(place_of(e)))
+        return Sign("raises", next(errors, self.like))
 
     def blind(self, run: Observation) -> str | None:
         got_through = self.cleared_by and self.cleared_by <= set(run.printed_at or ())

@@ -1,6 +1,6 @@
 """`--bad-if hang`."""
 
-from kbisect.model.observation import Limits, Observation
+from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.model.units import duration
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 
@@ -22,6 +22,9 @@ class Hang(Symptom):
     @property
     def unsteady(self) -> bool:
         return True
+
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("hangs")
 
     def shown(self, run: Observation) -> str | None:
         stuck = run.stopped == "timeout" and run.covers(self.limits)

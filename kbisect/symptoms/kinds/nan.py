@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Limits, Observation
+from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 
@@ -52,6 +52,9 @@ class NonFinite(Symptom):
     @property
     def curve(self) -> str:
         return min(self.names)
+
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("nan")
 
     def can_judge(self, run: Observation) -> bool:
         return run.has_values

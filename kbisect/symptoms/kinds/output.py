@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from kbisect.model.observation import Limits, Observation
+from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 from kbisect.symptoms.candidates import Rank
@@ -29,6 +29,9 @@ class Prints(Symptom):
 
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
         return IfDiffers() if candidates(good, run, self.limits, [Rank.OWN]) else None
+
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("differs")
 
     def shown(self, run: Observation) -> str | None:
         line = run.line_matching(self.limits.output or "")

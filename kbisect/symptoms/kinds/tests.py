@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Limits, Observation, Tested, Verdict
+from kbisect.model.observation import Limits, Observation, Sign, Tested, Verdict
 from kbisect.symptoms import failures, startup
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.places import Place
@@ -94,6 +94,10 @@ class TestFails(Symptom):
 
     def _tested(self, run: Observation) -> Tested | None:
         return run.tests.get(_id_in(run, self.test, self.like))
+
+    def sign(self, run: Observation) -> Sign | None:
+        tested = self._tested(run)
+        return Sign("raises", tested.error if tested else None)
 
     def form_in(self, run: Observation) -> Symptom | None:
         tested = self._tested(run)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from kbisect.model.observation import Limits, Observation
+from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
 
@@ -70,9 +70,16 @@ class Warns(Symptom):
         others = [warning for warning in new_warnings(run, good) if warning not in self.at_bad]
         return IfWarning() if others else None
 
+    def sign(self, run: Observation) -> Sign | None:
+        return Sign("warns", text=self._given(run) or "")
+
     def shown(self, run: Observation) -> str | None:
+        found = self._given(run)
+        return found and failures.shorten(failures.gist(found))
+
+    def _given(self, run: Observation) -> str | None:
         found = run.warning_matching(self.limits.warning) if self.limits.warning else None
         for warning in run.warnings:
             if any(failures.alike(warning, known, _SIMILARITY) for known in self.like):
                 found = found or warning
-        return found and failures.shorten(failures.gist(found))
+        return found

@@ -1,0 +1,175 @@
+"""Follows the probe's own code: the lines that run, its calls, and the data that it reads."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import linecache
+import os
+import re
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..hooks import statements
+from ..hooks.origins import is_users
+from ..wire import channel
+from ..wire.job import Job
+from .callees import callee_of
+from .made_up import Unknown
+from .replay import Replay
+
+_MOST_CALLS = 500
+_NO_CALLS = re.compile(
+    r"<.*|__(new|del|getattr|getattribute|repr|str|format|hash|eq|len|bool|iter|array|init_subclass|instancecheck)__"
+)
+_NO_DATA = re.compile(r"\.(pyc?|ini|toml|cfg|ipynb)$|/\.|^/(dev|proc|sys|etc|usr/share)/")
+
+
+def start(job: Job) -> None:
+    recorder = _Recorder(job)
+    sys.addaudithook(recorder.audit)
+    threading.settrace(recorder.on_call)
+    sys.settrace(recorder.on_call)
+
+
+class _Reading(NamedTuple):
+    """A statement that has opened a file of data, and the user's frames above it."""
+
+    node: Any
+    callers: list[Any]
+
+
+class _Recorder:
+    """Python's trace function."""
+
+    def __init__(self, job: Job) -> None:
+        self._packages = (job["module"], "keras")
+        self._ours = (job["scratch"], job["bytecode"], job["installs"])
+        self._replay = Replay(self._packages, job["record"] == "with data")
+        self._lines: set[tuple[str, int]] = set()
+        self._files: set[str] = set()
+        self._written: set[str] = set()
+        self._readings: dict[Any, _Reading] = {}
+        self._inside: Any = None  # the frame of the call that is under way
+        self._result: tuple[str, Any] = ("", None)  # its name, and the object if it is being made
+        self._calls, self._is_written, self._just_returned = 0, False, False
+
+    def on_call(self, frame: Any, event: str, argument: Any) -> Any:
+        file = frame.f_code.co_filename
+        if is_own := is_users(file):
+            if file not in self._files:
+                self._files.add(file)
+                self._replay.made_up.source += "".join(linecache.getlines(file))
+        elif self._inside:
+            return None
+        if not self._inside and self._is_at_the_door(frame, is_own):
+            self._inside, self._result, self._is_written = frame, ("", None), False
+            with suppress(Exception):  # the replay then lacks this call, and its runs will tell
+                self._write(frame)
+            return self._on_event
+        return self._on_event if is_own else None
+
+    def _is_at_the_door(self, frame: Any, is_own: bool) -> bool:
+        """A call of the package, or of the user's subclass of one of its classes."""
+        code, caller = frame.f_code, frame.f_back
+        if not (caller and is_users(caller.f_code.co_filename)) or self._calls >= _MOST_CALLS:
+            return False
+        if _NO_CALLS.fullmatch(code.co_name) or code.co_flags & inspect.CO_GENERATOR:
+            return False
+        if threading.current_thread() is not threading.main_thread():
+            return False
+        modules = [frame.f_globals.get("__name__", "")]
+        if is_own:
+            modules = [each.__module__ for each in type(frame.f_locals.get("self")).__mro__]
+            if "unittest.case" in modules:
+                return False
+        return any(module.partition(".")[0] in self._packages for module in modules)
+
+    def _write(self, frame: Any) -> None:
+        self._calls += 1
+        if callee := callee_of(frame):
+            lines, name = self._replay.statements(callee)
+            self._is_written = True
+            is_made = callee.function.__name__ == "__init__"
+            self._result = name, callee.receiver if is_made else None
+            channel.send("recorded", kind="call", code="\n".join(lines), replicas=_replicas())
+
+    def _on_event(self, frame: Any, event: str, argument: Any) -> Any:
+        if frame is self._inside and event == "return":
+            self._inside, (name, made) = None, self._result
+            if name:
+                self._replay.returned(name, argument if made is None else made)
+            self._just_returned = self._is_written
+            if name and argument is None and made is None:
+                channel.send("recorded", kind="void", code=name)
+        elif is_users(file := frame.f_code.co_filename):
+            if event == "exception" and self._just_returned:
+                channel.send(
+                    "recorded",
+                    kind="raised",
+                    code=argument[0].__name__,
+                    file=statements.stack_name(frame),
+                )
+            self._just_returned = False
+            if event == "line" and (file, frame.f_lineno) not in self._lines:
+                self._lines.add((file, frame.f_lineno))
+                channel.send(
+                    "recorded", kind="ran", file=os.path.basename(file), line=frame.f_lineno
+                )
+            if frame in self._readings:
+                self._after_reading(frame, event, argument)
+        return self._on_event
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or self._inside or not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        path = os.path.abspath(arguments[0])
+        if arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+            self._written.add(path)
+        if path in self._written or path.startswith(self._ours) or not is_users(path):
+            return
+        if _NO_DATA.search(path.replace(os.getcwd(), "", 1)) or not os.path.isfile(path):
+            return
+        self._replay.made_up.has_read_data = True
+        frames = [f for f, _ in traceback.walk_stack(None) if is_users(f.f_code.co_filename)]
+        for index, frame in enumerate(frames):
+            if node := statements.node_at(frame.f_code.co_filename, frame.f_lineno):
+                self._readings.setdefault(frame, _Reading(node, frames[index + 1 :]))
+
+    def _after_reading(self, frame: Any, event: str, argument: Any) -> None:
+        """Makes up what the finished statement has left. Failing that, its caller's turn comes."""
+        node, callers = self._readings[frame]
+        if event != "return" and node.lineno <= frame.f_lineno <= node.end_lineno:
+            return
+        del self._readings[frame]
+        made_up, nodes, lines = self._replay.made_up, list(ast.walk(node)), []
+        if event == "return" and any(isinstance(each, ast.Return) for each in nodes):
+            with suppress(Unknown):
+                lines.append(f"return {made_up.code(argument, is_setting=True)}")
+        else:
+            members = [each for each in nodes if isinstance(each, ast.Attribute)]
+            filled: list[Any] = [
+                n.value for n in members if n.attr in ("append", "extend", "update")
+            ]
+            stored = [n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)]
+            for name in dict.fromkeys(getattr(each, "id", "") for each in stored + filled):
+                with suppress(Unknown, KeyError):
+                    lines.append(f"{name} = {made_up.code(frame.f_locals[name], is_setting=True)}")
+        if lines:
+            file = os.path.basename(frame.f_code.co_filename)
+            channel.send(
+                "recorded", kind="data", file=file, line=node.lineno, code="\n".join(lines)
+            )
+            for caller in callers:
+                self._readings.pop(caller, None)
+
+
+def _replicas() -> int:
+    """Within the scope of a TensorFlow strategy, the number of its devices."""
+    distribute = getattr(sys.modules.get("tensorflow"), "distribute", None)
+    if distribute and distribute.has_strategy():
+        return int(distribute.get_strategy().num_replicas_in_sync)
+    return 0

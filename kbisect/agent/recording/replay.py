@@ -1,0 +1,141 @@
+"""Writes each call from the probe into the package under test as a statement that repeats it."""
+
+from __future__ import annotations
+
+import builtins
+import inspect
+import itertools
+import keyword
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ..hooks.origins import is_users
+from .callees import Callee, public_name
+from .made_up import MadeUp, Unknown
+
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "matmul": "@"}
+_RESULTS = {
+    "fit": "history",
+    "predict": "predictions",
+    "evaluate": "scores",
+    "__call__": "x",
+    "Input": "inputs",
+}
+_TAKE_DATA = ("fit", "evaluate", "predict")
+OWN = "__own__"  # a call of this stands for a definition of the user's: its file, line and name
+
+
+class Replay:
+    """Knows each object that the package has returned by the name that it has in the replay."""
+
+    def __init__(self, packages: Sequence[str], has_read_data: bool) -> None:
+        self._packages = packages
+        self.made_up = MadeUp(has_read_data, self._reference)
+        self._known: dict[int, tuple[str, Any]] = {}  # holding an object keeps its id its own
+        self._uses: Counter[str] = Counter()
+
+    def statements(self, callee: Callee) -> tuple[list[str], str]:
+        """Those that make up its data, then the call. Also the name that its result gets."""
+        name, lines = callee.function.__name__, []
+        positional, keywords = list(callee.positional), dict(callee.keywords)
+        arguments = []
+        if name in _TAKE_DATA and positional and _is_stream(positional[0][1]):
+            data, keywords["batch_size"] = self.made_up.batches(positional.pop(0)[1])
+            lines.append(f"{(variable := self._fresh('data'))} = {data}")
+            arguments.append(f"*{variable}" if data[0] == "(" and name != "predict" else variable)
+        arguments += [self._argument(hint, value, lines) for hint, value in positional]
+        for key, value in keywords.items():
+            with suppress(Unknown):  # the runs will tell whether it mattered
+                arguments.append(f"{key}={self._argument(key, value, lines)}")
+        call, result = self._call(callee, arguments)
+        return [*lines, f"{result} = {call}" if result else call], result
+
+    def _call(self, callee: Callee, arguments: list[str]) -> tuple[str, str]:
+        name, listed = callee.function.__name__, ", ".join(arguments)
+        if callee.role == "function":
+            return f"{self._reference(callee.function)}({listed})", self._fresh(
+                _RESULTS.get(name, "result")
+            )
+        if name == "__init__":
+            kind = type(callee.receiver)
+            roles = (c.__name__ for c in kind.__mro__ if c.__name__ in ("Model", "Optimizer"))
+            noun = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", next(roles, kind.__name__)).lower()
+            return f"{self._reference(kind)}({listed})", self._fresh(noun)
+        receiver, operation = self._reference(callee.receiver), name.strip("_")
+        if callee.role == "setter":
+            return f"{receiver}.{name} = {listed}", ""
+        if name == "__setattr__":
+            return f"{receiver}.{callee.positional[0][1]} = {arguments[1]}", ""
+        if callee.role == "getter":
+            return f"{receiver}.{name}", self._fresh(name)
+        if name in ("__call__", "__getitem__"):
+            return (
+                f"{receiver}({listed})" if name == "__call__" else f"{receiver}[{listed}]",
+                self._fresh("x"),
+            )
+        if name.endswith("__") and operation in _OPERATORS:
+            return f"{receiver} {_OPERATORS[operation]} {listed}", self._fresh("x")
+        return f"{receiver}.{name}({listed})", self._fresh(_RESULTS.get(name, "result"))
+
+    def _argument(self, hint: str, value: Any, lines: list[str]) -> str:
+        if _is_stream(value) and hint == "validation_data":
+            code = self.made_up.batches(value)[0]
+        else:
+            code = self.made_up.code(value, is_setting=hint != "name")
+        if not re.search(r"\b(rng|np)\.", code):
+            return code
+        variable = self._fresh(hint)
+        lines.append(f"{variable} = {code}")
+        self._known[id(value)] = variable, value
+        return variable
+
+    def _fresh(self, noun: str) -> str:
+        noun += "_" if keyword.iskeyword(noun) or hasattr(builtins, noun) else ""
+        self._uses[noun] += 1
+        return noun if self._uses[noun] == 1 else f"{noun}_{self._uses[noun]}"
+
+    def returned(self, name: str, value: Any, depth: int = 0) -> None:
+        if value is None or isinstance(value, (str, int, float)):
+            return
+        self._known.setdefault(id(value), (name, value))
+        if isinstance(value, (list, tuple, dict)) and depth < 2:
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            for key, item in itertools.islice(items, 200):
+                self.returned(f"{name}[{key!r}]", item, depth + 1)
+
+    def _reference(self, value: Any) -> str:
+        if isinstance(value, tuple) and all(isinstance(n, (int, type(None))) for n in value):
+            raise Unknown  # a shape reads better as it is
+        if id(value) in self._known:
+            return self._known[id(value)][0]
+        if isinstance(value, type) or inspect.isfunction(value):
+            return self._definition(value)
+        if type(value).__module__.partition(".")[0] in self._packages:
+            for name, owner in list(self._known.values()):
+                for attribute, member in getattr(owner, "__dict__", {}).items():
+                    if member is value and attribute[0] != "_":
+                        return f"{name}.{attribute}"
+        raise Unknown
+
+    def _definition(self, value: Any) -> str:
+        members = vars(value).values() if isinstance(value, type) else [value]
+        codes = (getattr(inspect.unwrap(m), "__code__", None) for m in members if callable(m))
+        code = next((each for each in codes if each and is_users(each.co_filename)), None)
+        if code or value.__module__ == "__main__":
+            where = (os.path.basename(code.co_filename), code.co_firstlineno) if code else ("", 0)
+            return f"{OWN}({where[0]!r}, {where[1]}, {value.__name__!r})"
+        kinds = value.__mro__[:-1] if isinstance(value, type) else ()
+        for each in sorted(kinds, key=lambda kind: -len(kind.__mro__)) or [value]:
+            if name := public_name(each, self._packages):
+                return name
+        raise Unknown
+
+
+def _is_stream(value: Any) -> bool:
+    """A generator or a loader of batches. A tf.data set is made up as one of its own kind."""
+    kinds = {each.__name__ for each in type(value).__mro__}
+    return not kinds.isdisjoint(("generator", "PyDataset", "DataLoader", "Iterator"))
