@@ -17,9 +17,10 @@ from kbisect.model.options import Options
 from kbisect.model.result import Findings
 from kbisect.probe.issue import from_issue
 from kbisect.report import html, markdown, terminal
-from kbisect.report.progress import open_display
-from kbisect.report.prompts import asker, confirmed
+from kbisect.report.progress import Display, open_display
+from kbisect.report.prompts import asker, confirmed, with_repository
 from kbisect.report.story import packages, write_up
+from kbisect.session.repositories import Unconfirmed, comparison_link
 from kbisect.session.scheduler import Ask
 from kbisect.store import results
 from kbisect.store.results import REPORT, as_json
@@ -49,23 +50,35 @@ def perform(options: Options) -> Result:
     if is_issue(options.probe or ""):
         with machine_errors(passing=(click.Abort,)):
             options = confirmed(*from_issue(options))
-    with machine_errors(), open_display(options.verbose or options.ask) as display:
+    with (
+        machine_errors(passing=(click.Abort,)),
+        open_display(options.verbose or options.ask) as display,
+    ):
         ask, begun = asker(display) if options.ask else None, time.monotonic()
-        findings, folder, inner = _search(options, display.emit, ask)
+        findings, folder, inner = _search(options, display, ask)
         if inner:
             if budget := options.budget_seconds:
                 inner = replace(
                     inner, budget=f"{max(0.001, budget + begun - time.monotonic()):.3f}"
                 )
-            findings = _with_commit(findings, folder, inner, display.emit, ask)
+            findings = _with_commit(findings, folder, inner, display, ask)
         markdown.add_to_step_summary(findings)
     return Result(**vars(findings), folder=folder)
 
 
 def _search(
-    options: Options, show: Emit, ask: Ask | None, advise: bool = True
+    options: Options, display: Display, ask: Ask | None, advise: bool = True
 ) -> tuple[Findings, Path, Options | None]:
     """The stored findings, their folder, and the search that goes on from a release to a commit."""
+    try:
+        return _stored(options, display.emit, ask, advise)
+    except Unconfirmed as address:
+        return _stored(with_repository(options, address, display), display.emit, ask, advise)
+
+
+def _stored(
+    options: Options, show: Emit, ask: Ask | None, advise: bool
+) -> tuple[Findings, Path, Options | None]:
     with search(options, show, ask, advise) as facts:
         folder, written = facts.session.folder, write_up(facts)
         findings = written.findings
@@ -74,13 +87,15 @@ def _search(
 
 
 def _with_commit(
-    outer: Findings, folder: Path, inner: Options, show: Emit, ask: Ask | None
+    outer: Findings, folder: Path, inner: Options, display: Display, ask: Ask | None
 ) -> Findings:
-    show(Notice(outer._story.headline))
+    display.emit(Notice(outer._story.headline))
     try:
-        findings = packages.with_commit(outer, _search(inner, show, ask, advise=False)[0])
+        findings = packages.with_commit(
+            outer, _search(inner, display, ask, advise=False)[0], inner.project
+        )
     except (BadInput, EnvironmentProblem) as obstacle:
-        findings = packages.without_commit(outer, obstacle)
+        findings = packages.without_commit(outer, obstacle, comparison_link(inner))
     names = (results.DIFF, results.PATCH)
     diff, patch = (results.stored_patch(folder / results.COMMIT, name) for name in names)
     results.save(folder, findings, markdown.report(findings), diff, patch)

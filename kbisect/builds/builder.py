@@ -1,7 +1,7 @@
 """Turns a target into a build, through the cache."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from kbisect.builds import side, wheels
 from kbisect.builds.cache import Cache
+from kbisect.builds.distributions import fits
 from kbisect.builds.index import Index, Unavailable
 from kbisect.builds.interpreter import Interpreter
 from kbisect.builds.mixer import Mixer
@@ -19,7 +20,8 @@ from kbisect.history.repository import Repository
 from kbisect.model.errors import BuildFailed
 from kbisect.model.observation import Observation
 from kbisect.model.target import Build, Target, digest
-from kbisect.projects.base import Project, Workshop
+from kbisect.projects.base import Project
+from kbisect.projects.workshop import Workshop
 
 _RECIPE = 1  # part of every build's key: raise it when builds would come out differently
 
@@ -38,6 +40,10 @@ class Builder:
         self.project, self.repository, self.index = project, repository, index
         self.cache, self._scratch = cache, scratch
         self.mixer: Mixer | None = None  # where two environments are the ends
+        # The version of tf-keras that runs in a target's place, if any.
+        self.stand_in: Callable[[Target], str | None] = lambda _: None
+        # Others declare much that most scripts never import, so a run has to miss it first.
+        self._supplies = project.stands_alone
         self.always: list[str] = []  # requirements of the probe's own
         self._name, self._module = project.name, project.module
 
@@ -46,14 +52,30 @@ class Builder:
         also = [*self.always, *also]
         if self.mixer:
             return replace(self.mixer.build(target, self._module), side=self._aside(also))
-        if not self.project.stands_alone:
+        if version := self.stand_in(target):
+            site = side.alone(f"tf-keras=={version}", self.index)
+            return Build(site, "tf_keras", self._aside(also), is_legacy=True)
+        if not (self.project.stands_alone or self._runs_on_users_packages(target)):
             site = self._overlay(target.id)
             return Build(site, wheels.main_module(site, self._name), self._aside(also))
         site = self.site(target)
+        module = self._module if self.project.stands_alone else wheels.main_module(site, self._name)
+        missing = self._missing(site) if self._supplies else []
+        return Build(site, module, self._aside(missing) + self._aside(also))
+
+    def _runs_on_users_packages(self, target: Target) -> bool:
+        """A commit always does. A release beside commits does, unless pip would replace some."""
+        if target.kind != "release" or not self.repository:
+            return target.kind != "release"
+        python = self.index.python
+        declared = wheels.requirements(self.site(target), python.version)
+        has = ((python.packages.get(canonicalize_name(r.name)), r.specifier) for r in declared)
+        return all(version is None or fits(version, specifier) for version, specifier in has)
+
+    def _missing(self, site: Path) -> list[str]:
         python = self.index.python
         declared = wheels.requirements(site, python.version)
-        missing = [str(r) for r in declared if side.is_lacking(canonicalize_name(r.name), python)]
-        return Build(site, self._module, self._aside(missing) + self._aside(also))
+        return [str(r) for r in declared if side.is_lacking(canonicalize_name(r.name), python)]
 
     def site(self, target: Target) -> Path:
         """The unpacked wheel alone."""
@@ -64,9 +86,13 @@ class Builder:
         return all(map(self.cache.intact, folders))
 
     def outdated_by(self, run: Observation, target: Target, build: Build) -> bool:
-        """Whether the run imported a package of which this mix should have had another version."""
+        """Whether the run showed that this build lacks a package, or has a wrong version of one."""
         if not self.mixer:
-            return False
+            misses = run.error and run.error.type == "ModuleNotFoundError"
+            if not misses or self.project.stands_alone or not self._runs_on_users_packages(target):
+                return False
+            self._supplies = True
+            return self._aside(self._missing(build.site)) not in ((), build.side[:1])
         self.mixer.learn(run)
         return self.mixer.build(target, self._module).python != build.python
 
@@ -78,12 +104,13 @@ class Builder:
             with TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as scratch:
                 source = Path(scratch, "source")
                 repository.export(target, source)
+                if self.project.builds_with_git:
+                    repository.lend_history(target, source)
                 workshop = Workshop(self.cache, self._tools, self._release_up_to)
                 self.project.build(source, site, workshop)
-            if not (site / self._module / "__init__.py").exists():
-                raise BuildFailed(f"its wheel has no {self._module} package")
 
-        key = digest(_RECIPE, self._module, repository.content_key(target.id), target.patch)
+        content = target.id if self.project.builds_with_git else repository.content_key(target.id)
+        key = digest(_RECIPE, self._module, content, target.patch)
         try:
             return self.cache.entry("builds", key, make)
         except BuildFailed:
@@ -132,4 +159,9 @@ class Builder:
 
     def _tools(self, requirements: list[str]) -> Path:
         """For builds, which run in kbisect's own Python."""
-        return side.replacing(requirements, self._own_index)
+        try:
+            return side.replacing(requirements, self._own_index)
+        except Unavailable as error:
+            if self.project.stands_alone:  # those are kbisect's choice, and no fault of a commit
+                raise
+            raise BuildFailed(f"its build needs {', '.join(requirements)}", str(error)) from None

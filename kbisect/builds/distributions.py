@@ -28,6 +28,15 @@ class Distribution:
         return mixing.files_of(self.info)
 
     @property
+    def is_compiled(self) -> bool:
+        tags = re.findall(
+            r"(?m)^Tag: *(\S+)", metadata.Distribution.at(self.info).read_text("WHEEL") or ""
+        )
+        if tags:
+            return not any(tag.endswith("-none-any") for tag in tags)
+        return any(file.endswith(".so") for file in self.files)
+
+    @property
     def is_direct(self) -> bool:
         """Whether it was installed from a path or a URL."""
         return (self.info / "direct_url.json").exists()

@@ -80,9 +80,12 @@ class Index:
         output = self._pip(f"list {project}", "index", "versions", "--pre", *flags, project)
         listed = re.findall(r"Available versions: (.*)", output)[0].split(", ")
         offered = set(filter(None, map(as_version, listed)))
-        yanked = simple_api.yanked_wheels(project, self._settings) - offered
+        yanked = {wheel.version for wheel in self.wheels(project) if wheel.is_yanked} - offered
         self.yanked |= {(project, version) for version in yanked}
         return sorted(offered | yanked)
+
+    def wheels(self, project: str) -> list[simple_api.Wheel]:
+        return simple_api.wheels_of(project, self._settings)
 
     @functools.cached_property
     def _settings(self) -> dict[str, str]:

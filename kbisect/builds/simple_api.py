@@ -1,6 +1,6 @@
-"""Asks an index which releases were yanked, through its API for programs (PEPs 503, 592 and 691).
+"""Asks an index for its wheels, through its API for programs (PEPs 503, 592 and 691).
 
-pip leaves those out of its lists, yet installs them when they are pinned.
+pip leaves yanked ones out of its lists, yet installs them when they are pinned.
 """
 
 import base64
@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from html.parser import HTMLParser
 from http.client import HTTPException
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -20,33 +21,45 @@ _JSON = "application/vnd.pypi.simple.v1+json"
 _TIMEOUT = 15
 
 
+class Wheel(NamedTuple):
+    """One file of a release."""
+
+    version: Version
+    is_pure: bool
+    is_yanked: bool
+
+
 class _Links(HTMLParser):
-    """Gathers the names of the yanked files on a page."""
+    """Gathers the names of the files on a page, and whether each was yanked."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.yanked: list[str] = []
+        self.files: dict[str, bool] = {}
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         link = dict(attrs)
-        if tag == "a" and "data-yanked" in link:
-            self.yanked.append(unquote(urlsplit(link.get("href") or "").path.rpartition("/")[2]))
+        if tag == "a":
+            name = unquote(urlsplit(link.get("href") or "").path.rpartition("/")[2])
+            self.files[name] = "data-yanked" in link
 
 
-def yanked_wheels(project: str, settings: Mapping[str, str]) -> set[Version]:
+def wheels_of(project: str, settings: Mapping[str, str]) -> list[Wheel]:
     """`settings` are pip's. An index that does not answer has none, and pip reports the outage."""
     urls = [settings.get("index-url", "https://pypi.org/simple")]
     urls += settings.get("extra-index-url", "").split()
-    versions = set()
+    wheels = []
     for url in urls if settings.get("no-index", "0").lower() in ("0", "false", "no") else ():
         with suppress(OSError, HTTPException, ValueError, KeyError):
-            for name in _yanked_files(f"{url.rstrip('/')}/{project}/", settings.get("cert")):
+            for name, yanked in _files(
+                f"{url.rstrip('/')}/{project}/", settings.get("cert")
+            ).items():
                 with suppress(InvalidWheelFilename):
-                    versions.add(parse_wheel_filename(name)[1])
-    return versions
+                    version = parse_wheel_filename(name)[1]
+                    wheels.append(Wheel(version, name.endswith("-none-any.whl"), yanked))
+    return wheels
 
 
-def _yanked_files(url: str, certificates: str | None) -> list[str]:
+def _files(url: str, certificates: str | None) -> dict[str, bool]:
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
     request = urllib.request.Request(parts._replace(netloc=host).geturl())
@@ -58,7 +71,7 @@ def _yanked_files(url: str, certificates: str | None) -> list[str]:
     with urllib.request.urlopen(request, timeout=_TIMEOUT, context=trust) as reply:
         page, kind = reply.read(), reply.headers.get_content_type()
     if kind == _JSON:
-        return [file["filename"] for file in json.loads(page)["files"] if file.get("yanked")]
+        return {file["filename"]: bool(file.get("yanked")) for file in json.loads(page)["files"]}
     links = _Links()
     links.feed(page.decode(errors="replace"))
-    return links.yanked
+    return links.files

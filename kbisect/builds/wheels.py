@@ -6,6 +6,7 @@ from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from kbisect.model.errors import BuildFailed
 
@@ -48,7 +49,11 @@ def requirements(site: Path, python_version: str) -> list[Requirement]:
 def main_module(site: Path, project: str) -> str:
     """What people import from a project: tensorflow for tensorflow-cpu, keras_hub for keras-hub."""
     name = project.replace("-", "_")
-    metadata = next(m for m in site.glob("*.dist-info") if m.name.lower().startswith(f"{name}-"))
+    infos = sorted(site.glob("*.dist-info"))
+    metadata = next(
+        (m for m in infos if canonicalize_name(m.name.partition("-")[0]) == project), infos[0]
+    )
     files = [file for file in Distribution.at(metadata).files or () if file.suffix == ".py"]
     tops = [file.parts[0].removesuffix(".py") for file in files]
-    return name if name in tops or not tops else max(set(tops), key=tops.count)
+    tops = [top for top in tops if top not in ("tests", "test", "docs", "examples", "..")] or tops
+    return name if name in tops or not tops else max(sorted(set(tops)), key=tops.count)

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 from filelock import FileLock
 
+from kbisect.agent import tether
 from kbisect.history.git import Git, GitFailed
 from kbisect.history.repository import Repository
 from kbisect.model.errors import BadInput, EnvironmentProblem
@@ -36,7 +38,7 @@ def open_local(path: Path) -> Repository:
     if git_folder is None:
         raise BadInput(
             f"--repo {path} is not a git repository.\n"
-            "Give the folder of a clone or a URL, or leave --repo out to search Keras itself."
+            "Give the folder of a clone or a URL, or leave --repo out to use the package's own."
         )
     # From the git folder, paths are the same whichever subfolder was named.
     return Repository(Git(Path(git_folder)), str(path))
@@ -107,3 +109,12 @@ def _intact(folder: Path) -> bool:
         return folder.is_dir() and bool(Git(folder)("--git-dir=.", "rev-list", "--count", "--all"))
     except GitFailed:
         return False
+
+
+def remote_tags(url: str) -> list[str]:
+    """Empty if it does not answer soon."""
+    deadline = time.monotonic() + 15
+    command = ["env", "GIT_TERMINAL_PROMPT=0", "git", "ls-remote", "--tags", "--refs", "--", url]
+    return re.findall(
+        r"(?m)\trefs/tags/(\S+)$", tether.run(command, lambda: time.monotonic() > deadline)[1]
+    )

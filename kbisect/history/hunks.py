@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from unidiff import Hunk
 
 from kbisect.history.repository import Repository
-from kbisect.history.shipped_files import module_path, ships
+from kbisect.history.shipped_files import ships
 from kbisect.history.suspicion import Trace, functions_at
 
 
@@ -40,9 +40,9 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
         header = str(file).partition("\n@@ ")[0].rstrip("\n") + "\n"
         if not len(file):
             pieces.append(Piece(file.path, header, "", len(pieces), reached=ships(file.path)))
-        imported = module_path(file.path) in trace.imported
+        imported = trace.name_of(file.path) in trace.imported
         sources = ["", ""]
-        if imported or module_path(file.path) in trace.files:
+        if imported or trace.name_of(file.path) in trace.files:
             names = [f"{commit}^:{file.path}", f"{commit}:{file.path}"]
             blobs = repository.blobs(names)
             sources = [blobs.get(name, b"").decode(errors="replace") for name in names]

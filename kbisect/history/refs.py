@@ -36,6 +36,26 @@ def as_version(ref: str) -> Version | None:
     return version if len(version.release) > 1 or len(ref) < 4 else None
 
 
+def releases_among(tags: Iterable[str], package: str) -> dict[Version, str]:
+    """Oldest first. Where several packages share a repository, tags start with their names."""
+    own = "[-_.]".join(map(re.escape, package.split("-")))
+    found: dict[bool, dict[Version, str]] = {True: {}, False: {}}
+    for tag in sorted(tags):
+        parts = re.fullmatch(rf"(?i)(?:({own})|releases?|rel|version)?[-_/@=.]*(v?\d.*)", tag)
+        number = re.sub(r"(?<=\d)_(?=\d)", ".", parts[2]) if parts else ""
+        if parts and (version := as_version(number)):
+            found[bool(parts[1])][version] = tag
+    # Before a project named its tags, the plain ones were its own.
+    first = min(found[True], default=None)
+    plain = {v: tag for v, tag in found[False].items() if first is None or v < first}
+    return dict(sorted((plain | found[True]).items()))
+
+
+def label(version: Version, tag: str) -> str:
+    """What to call a release, so that the name can be read as a version again."""
+    return tag if as_version(tag) else str(version)
+
+
 def as_moment(ref: str) -> datetime | None:
     """The end of a day, or the hour at which a nightly was built."""
     try:

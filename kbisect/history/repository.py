@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,19 +52,22 @@ class Repository:
         up_to_date: bool = False,
     ) -> None:
         self.git, self.name, self._download, self._up_to_date = git, name, fetch, up_to_date
+        self.package = ""  # whose releases its tags are read for
 
     @cached_property
     def releases(self) -> dict[Version, str]:
         """The tag of each version, oldest first."""
-        tags = self.tags()
-        return dict(sorted((version, tag) for tag in tags if (version := refs.as_version(tag))))
+        return refs.releases_among(self.tags(), self.package)
 
     def tagged(self) -> dict[Version, Target]:
         """The commit of each release, from one call."""
         fields = "--format=%(refname:strip=2) %(*objectname) %(objectname)"
         rows = map(str.split, self.git("for-each-ref", fields, "refs/tags").splitlines())
         commits = {tag: commit for tag, commit, *_ in rows}
-        return {version: Target(commits[tag], label=tag) for version, tag in self.releases.items()}
+        return {
+            version: Target(commits[tag], label=refs.label(version, tag))
+            for version, tag in self.releases.items()
+        }
 
     @cached_property
     def default_branch(self) -> str:
@@ -141,12 +145,15 @@ class Repository:
         version = refs.as_version(ref)
         if ref.lower() == "latest":
             version = max((v for v in self.releases if not v.is_prerelease), default=None)
+        version = version or next((v for v, tag in self.releases.items() if tag == ref), None)
         tag = self.releases.get(version) if version else None
         names = [f"refs/tags/{tag}"] if tag else [ref, ref.lower(), f"origin/{ref}", ref.upper()]
         for name in names:
             if found := self._commit(name):
                 is_hash = found.startswith(ref.lower()) and not tag
-                return found, "" if is_hash else tag or name
+                return found, "" if is_hash else refs.label(
+                    version, tag
+                ) if version and tag else name
         return None
 
     def _commit(self, name: str) -> str | None:
@@ -279,6 +286,20 @@ class Repository:
                     raise
                 raise BuildFailed("the patch does not apply", failure.stderr) from None
 
+    def lend_history(self, target: Target, folder: Path) -> None:
+        """Makes exported files a checkout, for a build that asks git. The objects stay here."""
+        own = Git(folder)
+        own("init", "--quiet")
+        ours = Path(self.git.folder, self.git("rev-parse", "--git-common-dir"))
+        objects = [str(ours / "objects"), *self.git.env.values()]
+        (folder / ".git/objects/info/alternates").write_text("\n".join(objects))
+        tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (folder / ".git/packed-refs").write_text(f"{tags}\n" if tags else "")
+        (folder / ".git/HEAD").write_text(f"{target.id}\n")
+        if (ours / "shallow").exists():
+            shutil.copy(ours / "shallow", folder / ".git")
+        own("reset", "--quiet")
+
     def bundle(self, file: Path, commits: Iterable[str]) -> None:
         """One file with these commits, the tags and the default branch."""
         with TemporaryDirectory() as scratch:
@@ -327,4 +348,5 @@ def _refuse_too_many(commits: int) -> None:
 _KNOWN_HISTORIES = (
     ("refs/tags/v3.0.0", "9c675a9a45e5", "keras-team/keras"),
     ("refs/tags/v2.16.0", "7fb2e8b64dd1", "keras-team/tf-keras"),
+    ("refs/tags/v0.15.0", "99df05b06632", "keras-team/keras-hub"),
 )

@@ -40,9 +40,16 @@ class Trace:
         is_whole = all(run.executed and not run.tracer_slept for run in (good, bad))
         return cls(dict(files), imported, is_whole)
 
+    def name_of(self, path: str) -> str:
+        """Of a file of the repository, which may keep its package under src/ or deeper."""
+        parts = path.split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        known = (each for each in tails if each in self.files or each in self.imported)
+        return module_path(path) if module_path(path) != path else next(known, path)
+
     def score(self, path: str, functions: Iterable[str]) -> int:
         """A sum, since each changed function that ran is one more chance of being the cause."""
-        ran = self.files.get(module_path(path), {})
+        ran = self.files.get(self.name_of(path), {})
         # Before Python 3.11 a trace lacks the class names.
         return sum(ran.get(name) or ran.get(name.rpartition(".")[2], 0) for name in functions)
 
@@ -96,7 +103,7 @@ def score_commits(repository: Repository, span: Span, trace: Trace) -> dict[str,
         (commit, change)
         for commit, changes in span.changes.items()
         for change in changes
-        if module_path(change.path) in trace.files
+        if trace.name_of(change.path) in trace.files
     ]
     # By file, so that one commit's "after" is still at hand as the next one's "before".
     relevant.sort(key=lambda pair: pair[1].path)

@@ -22,7 +22,8 @@ from kbisect.model.target import Target
 from kbisect.probe import sources
 from kbisect.probe.model import Probe
 from kbisect.projects import keras3_build, project_named
-from kbisect.session.catalog import Published, open_repository
+from kbisect.session.catalog import Published
+from kbisect.session.repositories import open_repository
 
 # Kaggle's, and this machine's so that the notebook can be tried here first.
 _PYTHONS = sorted({"3.12", "3.13", f"{sys.version_info.major}.{sys.version_info.minor}"})
@@ -45,7 +46,9 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
     with cache.in_use() as scratch:
         downloads = scratch / "wheels"
         index = Index(Interpreter.at(sys.executable), cache)
-        repository = None if options.releases else open_repository(options, cache, emit)
+        repository = (
+            None if options.releases else open_repository(options, lambda: index, cache, emit)
+        )
         catalog = repository or Published(project_named("keras"), index)
         good, bad = (catalog.resolve(refs.tidy(ref or "")) for ref in (options.good, options.bad))
         emit(Activity("Collecting the history and the wheels"))

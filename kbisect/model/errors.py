@@ -46,7 +46,7 @@ class BuildFailed(Exception):
 
 
 class CutShort(Exception):
-    """The machine spoiled a run. It says nothing about Keras and is tried again."""
+    """The machine spoiled a run. It says nothing about the version, and is tried again."""
 
 
 class Cancelled(Exception):
@@ -71,8 +71,7 @@ def _own_fault(error: Exception) -> KbisectError:
             file.write(scrub(details))
         where = f"Please report it, and attach {log}"
     return KbisectError(
-        f"kbisect has a bug ({what}). That is no verdict on Keras, and finished "
-        f"runs are kept.\n{where}"
+        f"kbisect has a bug ({what}). That is no verdict, and finished runs are kept.\n{where}"
     )
 
 

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kbisect.model.examined import Examined
+
 Judgement = Literal["good", "bad", "skip"]
 Phase = Literal["end", "search", "confirm", "explain", "shrink"]
 SKIP_STATUS = 125
@@ -145,6 +147,8 @@ class Observation:
     tests: dict[str, Tested] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)  # digests of what it read of the user's
     recording: tuple[Recorded, ...] = ()
+    models: tuple[Examined, ...] = ()
+    package: str = ""  # the module under test
     observed: dict[str, str] = field(default_factory=dict)  # expressions, and the `repr` of each
     answer: Judgement | None = None  # a person's
 

@@ -28,7 +28,7 @@ def _load(kind: Any, data: Any) -> Any:
     if origin in (tuple, list):
         item = get_args(kind)[0]
         return origin(data if item is str else (_load(item, each) for each in data))
-    if origin is dict and is_dataclass(item := get_args(kind)[1]):
+    if origin is dict and (is_dataclass(item := get_args(kind)[1]) or get_origin(item) is tuple):
         return {key: _load(item, value) for key, value in data.items()}
     if isinstance(kind, type) and is_dataclass(kind):
         hints = _hints(kind)

@@ -10,6 +10,7 @@ from kbisect.model.target import Kind
 SCHEMA = 1
 Outcome = Literal["found", "range", "no-difference", "inconclusive", "paused"]
 Direction = Literal["broke", "fixed"]
+Stage = Literal["config", "weights", "output", "loss", "update", "metric"]
 
 
 class Reason(StrEnum):
@@ -74,6 +75,15 @@ class Reproducer:
     path: str  # within the result folder
     lines: int
     standalone: bool
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """Where two versions first part, given the same weights and the same batch."""
+
+    layer: str | None
+    stage: Stage
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -186,6 +196,8 @@ class Story:
     runs: list[RunNote] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     unfinished: bool = False  # the budget ended `explain` or `shrink`
+    parting: str = ""  # where the versions part, or why that is not known
+    gaps: dict[str, float] = field(default_factory=dict)  # between the outputs, by layer
     reproducer: str = ""
     reproducer_as_test: str = ""
     about_reproducer: str = ""  # or why there is none
@@ -210,6 +222,7 @@ class Findings:
     symptoms: list[Difference] = field(default_factory=list)
     packages: list[Package] = field(default_factory=list)
     reproducer: Reproducer | None = None
+    divergence: Divergence | None = None
     _story: Story = field(default=Story(), repr=False)
 
 

@@ -47,6 +47,7 @@ class Build:
     module: str  # what the probe imports from it
     side: tuple[Path, ...] = ()  # requirements that the user lacks; they go last
     python: str | None = None  # of a whole environment, in place of the user's
+    is_legacy: bool = False  # it is tf-keras, standing in for Keras 2
     mix: Mix | None = None  # from which another machine can make that environment
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kbisect.model.errors import BadInput
 from kbisect.model.options import Options
-from kbisect.probe import notebooks, sources, suites
+from kbisect.probe import notebooks, saved_model, sources, suites
 from kbisect.probe.model import IN_SCRATCH, Probe
 from kbisect.store.fingerprint import Code
 from kbisect.store.folder import PARENT
@@ -27,6 +27,8 @@ def load_probe(options: Options, fetched: str | None = None) -> Probe:
     """`fetched` is the saved copy of a probe that is no file of the user's."""
     if options.command:
         return _command(" ".join([options.command, shlex.join(options.args)]).strip(), options)
+    if saved_model.is_named(options):
+        return saved_model.load(options)
     typed = fetched or options.probe or ""
     file, marks, test = typed.partition("::")
     path = Path(options.path(file))

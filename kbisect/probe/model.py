@@ -36,6 +36,7 @@ class Probe:
     code: Code
     folders: list[Path]  # its own, and last the current one
     shell: bool = False
+    is_model: bool = False  # the user gave a saved model, and kbisect wrote the script
     stands_alone: bool = False  # it runs in an empty folder
     launcher: str = ""  # the script that `argv` starts with, if that is none of the user's
     files: dict[Path, bytes] = field(

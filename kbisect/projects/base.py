@@ -1,25 +1,15 @@
-"""What kbisect knows of a package without being told: only what its index offers."""
+"""What kbisect knows of a package without being told: what its metadata and the standards say."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from packaging.version import Version
 
-from kbisect.builds.cache import Cache
 from kbisect.builds.interpreter import Interpreter
-from kbisect.model.errors import BadInput, BuildFailed
 from kbisect.model.options import Options
-
-
-@dataclass(frozen=True)
-class Workshop:
-    """What the build of a commit may draw on."""
-
-    cache: Cache
-    install_tools: Callable[[list[str]], Path]  # gives the folder that holds these requirements
-    release_up_to: Callable[[str], Path]  # gives the newest published wheel up to that, unpacked
+from kbisect.projects import standard_build
+from kbisect.projects.workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -27,12 +17,14 @@ class Project:
     """Any package. A subclass overrides what is otherwise for its own."""
 
     name: str
-    github: ClassVar[str] = ""  # "owner/name" of its repository, if its commits can be built
+    github: ClassVar[str] = ""  # "owner/name" of its repository, if that is known to be its own
     env: ClassVar[dict[str, str]] = {}  # for every run
     # Each wheel runs on any Python and on the user's other packages. It has nightlies too.
     stands_alone: ClassVar[bool] = False
     has_backends: ClassVar[bool] = False  # it can be put on one that is already imported
     imports: ClassVar[tuple[str, ...]] = ()  # the packages that it loads if they are installed
+    oldest: ClassVar[Version] = Version("0")  # of the releases whose commits can be built
+    builds_with_git: ClassVar[bool] = True  # its version or its list of files may come from there
     rewrite: ClassVar[tuple[Version, Version] | None] = None  # no commit between these imports
 
     @property
@@ -45,15 +37,10 @@ class Project:
 
     def check(self, options: Options, users: Interpreter | None = None) -> None:
         """Refuses a search that cannot be made."""
-        if not (self.github or options.releases):
-            raise BadInput(
-                f"Only keras and tf-keras can be searched by commit, not {options.package}.\n"
-                "Add --releases."
-            )
 
     def build(self, source: Path, site: Path, workshop: Workshop) -> None:
         """Fills `site` with the importable files of the commit that is checked out in `source`."""
-        raise BuildFailed(f"kbisect cannot build {self.name}")
+        standard_build.build(source, site, self.name, workshop)
 
     def companion(self, version: str) -> tuple[str, str] | None:
         """A package that this version runs beside in one minor version only, and that version."""

@@ -1,4 +1,4 @@
-"""Keras 3, Keras 2 in the same repository, and Keras 2 as tf-keras."""
+"""Keras 3, Keras 2 in the same repository, Keras 2 as tf-keras, and keras-hub."""
 
 import re
 from pathlib import Path
@@ -7,16 +7,20 @@ from typing import ClassVar
 from packaging.version import Version
 
 from kbisect.builds.interpreter import Interpreter
+from kbisect.model.errors import BuildFailed
 from kbisect.model.options import Options
 from kbisect.projects import keras2_build, keras3_build
-from kbisect.projects.base import Project, Workshop
+from kbisect.projects.base import Project
 from kbisect.projects.tensorflows_numbers import refuse_tensorflows_numbers
+from kbisect.projects.workshop import Workshop
 
 
 class _AnyKeras(Project):
     """What the two share."""
 
     stands_alone = True
+    oldest = Version("2.8.0")
+    builds_with_git = False
     imports = (
         *("tensorflow", "tensorflow-cpu", "jax", "torch"),
         *("h5py", "ml-dtypes", "optree", "scipy", "pandas", "scikit-learn", "matplotlib"),
@@ -27,6 +31,8 @@ class _AnyKeras(Project):
             keras2_build.build(source, site, self.module, workshop.release_up_to)
         else:
             keras3_build.build(source, site, workshop.cache, workshop.install_tools)
+        if not (site / self.module / "__init__.py").exists():
+            raise BuildFailed(f"its wheel has no {self.module} package")
 
     def companion(self, version: str) -> tuple[str, str] | None:
         minor = re.match(r"v?(2\.\d+)", version)
@@ -49,3 +55,10 @@ class TfKeras(_AnyKeras):
 
     github = "keras-team/tf-keras"
     env: ClassVar[dict[str, str]] = {"TF_USE_LEGACY_KERAS": "1"}
+
+
+class KerasHub(Project):
+    """keras-team/keras-hub. Its `pip_build.py` adds nothing to a standard build but keras-nlp."""
+
+    github = "keras-team/keras-hub"
+    builds_with_git = False

@@ -11,20 +11,17 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from kbisect.agent import light_build, tether
+from kbisect.agent import light_build
 from kbisect.agent.files.trees import remove
 from kbisect.builds import wheels
 from kbisect.builds.cache import Cache
-from kbisect.model.errors import BuildFailed, Cancelled, CutShort
+from kbisect.model.errors import BuildFailed
+from kbisect.projects.workshop import first_error, run_build
 
 # From 70.1 it needs no `wheel`. Later ones are to reject the license table that Keras uses.
 SETUPTOOLS = "setuptools>=70.1,<81"
 # The scripts edit namex's output by text, and later versions word it differently.
 NAMEX = "namex==0.0.7"
-_MACHINE_TROUBLE = re.compile(
-    r"No space left on device|Disk quota exceeded|Cannot allocate memory|MemoryError"
-    r"|Too many open files|Resource temporarily unavailable|(?m:^Killed$)"
-)
 
 
 def tools_for(script: str, pyproject: str) -> tuple[str, list[str]]:
@@ -74,17 +71,9 @@ def build(source: Path, site: Path, cache: Cache, install: Callable[[list[str]],
         "GIT_CEILING_DIRECTORIES": str(source.parent),
     }
     env.pop("PYTHONSAFEPATH", None)
-    # Builds run beside probes, and the probe is what the user waits for.
-    command = ["nice", sys.executable, light_build.__file__]
-    status, log = tether.run(command, cache.closing.is_set, cwd=source, env=env)
-    if cache.closing.is_set():
-        raise Cancelled
-    built = sorted((source / "dist").glob("*.whl"))
-    if status < 0 or _MACHINE_TROUBLE.search(log) or not all(map(cache.intact, tools)):
-        cache.require_room()
-        raise CutShort(f"its build was cut short: {_cause(log)}")
-    if not built:
-        raise BuildFailed(_cause(log), log)
+    log = run_build([light_build.__file__], source, env, tools, cache)
+    if not (built := sorted((source / "dist").glob("*.whl"))):
+        raise BuildFailed(first_error(log, "pip_build.py left no wheel in dist/"), log)
     wheels.unpack(built[-1], site)
 
 
@@ -97,9 +86,3 @@ def _shims(scratch: Path) -> Path:
         (folder / name).write_bytes(os.fsencode(script))
         (folder / name).chmod(0o755)
     return folder
-
-
-def _cause(log: str) -> str:
-    # The first error, since the script's clean-up fails too and masks it.
-    errors = re.findall(r"(?m)^(?:[\w.]+(?:Error|Exception)\b|error: ).*", log)
-    return str(errors[0]) if errors else "pip_build.py left no wheel in dist/"

@@ -11,6 +11,7 @@ from kbisect.model.result import Curve, Findings
 from kbisect.report import markdown, outline
 
 _LONGEST_BLOCK, _LONGEST_INLINE = 200_000, 20_000
+_LEAST_GAP = 1e-7
 _DIFF_MARKS = {"diff ": "file", "+++": "file", "---": "file", "+": "add", "-": "del", "@@": "hunk"}
 
 
@@ -54,9 +55,18 @@ def _render(findings: Findings, longest: int, **more: object) -> str:
         scale=(f"{high:.5g}", f"{low:.5g}"),
         culprit_at=next((n.position for r, n in placed if findings.suspects == [r.id]), None),
         **_curves(story.curves),
+        bars=_bars(story.gaps),
+        parts_at=findings.divergence and findings.divergence.layer,
         cut=lambda text: outline.cut(text, longest),
         **more,
     )
+
+
+def _bars(gaps: dict[str, float]) -> list[tuple[str, float, float]]:
+    """Each layer with its gap, and its height on a logarithmic scale that starts at rounding."""
+    return [
+        (name, gap, 1 - math.log(max(gap, _LEAST_GAP), _LEAST_GAP)) for name, gap in gaps.items()
+    ]
 
 
 def _curves(curves: list[Curve]) -> dict[str, object]:

@@ -69,6 +69,8 @@ def answer(findings: Findings) -> Iterator[Block]:
         yield Prose("Symptom:", symptom)
     if story.own_line:
         yield Prose("In your code:", story.own_line)
+    if story.parting:
+        yield Prose(story.parting)
     yield from _histories(findings)
     if story.suspects:
         more = len(findings.suspects) - len(story.suspects)

@@ -1,6 +1,7 @@
 """Takes verdicts from a person."""
 
 import sys
+from dataclasses import replace
 from typing import Literal
 
 import click
@@ -12,6 +13,7 @@ from kbisect.model.privacy import printable
 from kbisect.model.target import Target
 from kbisect.report import streams
 from kbisect.report.progress import Display
+from kbisect.session.repositories import Unconfirmed
 from kbisect.session.scheduler import Ask
 from kbisect.symptoms.failures import happened
 
@@ -54,6 +56,19 @@ def _read(prompt: str) -> str:
             "\n--ask needs a person to answer, and the input has ended.\n"
             "Finished runs and answers are kept. Run the same command in a terminal."
         ) from None
+
+
+def with_repository(options: Options, unconfirmed: Unconfirmed, display: Display) -> Options:
+    """Nothing is cloned from an address before the user has seen it."""
+    if not streams.is_terminal(sys.stdin):
+        raise unconfirmed
+    display.rest()
+    streams.write(
+        sys.stderr, printable(f"{options.project} names {unconfirmed.url} as its repository.\n")
+    )
+    if not click.confirm("Clone it, and run its code with your rights?", err=True):
+        raise BadInput("Nothing was cloned.\nName the repository with --repo, or add --releases.")
+    return replace(options, repo=unconfirmed.url)
 
 
 def confirmed(options: Options, code: str) -> Options:

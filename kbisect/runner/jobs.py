@@ -61,6 +61,7 @@ class Job:
             "limits": asdict(self.limits),
             "trace": self.trace,
             "record": self.record,
+            "legacy": self.build.is_legacy,
             "values": not self.timed,  # reading them would wait for the GPU at every step
             "cpus": self.cpus,
             "eager": self.eager,
@@ -93,7 +94,12 @@ class Job:
         }
         for test in facts.get("tests", {}).values():
             test["error"] = each_text(test["error"], hide)
-        facts.update(timed=self.timed and alone, unwatched=self.timed, seed=self.seed)
+        facts.update(
+            package=self.build.module,
+            timed=self.timed and alone,
+            unwatched=self.timed,
+            seed=self.seed,
+        )
         run = load(Observation, {**facts, "only": self.only})
         for name, status in _FROM_OUTSIDE.items():
             if run.signal == name or (self.probe.shell and run.exit_code == status):

@@ -43,7 +43,7 @@ class Attempts:
                 if (attempts := attempts + 1) == ATTEMPTS:
                     raise EnvironmentProblem(
                         f"{name} could not be tested in {ATTEMPTS} tries: {cause}.\n"
-                        "That is no verdict on Keras, and finished runs are kept. Free some memory "
+                        "That is no verdict, and finished runs are kept. Free some memory "
                         "or disk space, then run the same command again."
                     ) from None
                 self.emit(Notice(f"Trying {name} again: {cause}."))

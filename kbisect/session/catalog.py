@@ -3,24 +3,19 @@
 import filecmp
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Protocol
 
 from packaging.version import Version
 
+from kbisect.builds import sources
 from kbisect.builds.builder import Builder
-from kbisect.builds.cache import Cache
 from kbisect.builds.releases import Releases, release
-from kbisect.history import ancestry, clones, refs
+from kbisect.history import ancestry, refs
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
-from kbisect.model.events import Emit, Note, Notice
-from kbisect.model.options import Options
+from kbisect.model.events import Emit, Notice
 from kbisect.model.target import Target
-from kbisect.projects import project_named
 from kbisect.store.journal import Journal
-
-_OLDEST_BUILDABLE = Version("2.8.0")
 
 
 class Targets(Protocol):
@@ -110,11 +105,20 @@ class Commits:
     def _listed(self) -> dict[Version, bool]:
         return self._builder.index.recently_listed(self._builder.project.name)
 
+    @cached_property
+    def _is_published(self) -> bool:
+        own = sources.installed(self._builder.project.name, self._builder.index.python)
+        named = (own and sources.repository_of(own)) or ""
+        github = self.repository.github
+        return bool(
+            self.repository.upstream or (github and named.lower().endswith(f"/{github.lower()}"))
+        )
+
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
         own = refs.as_version(target.label) or max(self.releases_before(target), default=None)
         tags = self.repository.tagged()
         # A fork's tags need not have anything to do with the index's wheels.
-        published = self._listed if self.repository.upstream else {}
+        published = self._listed if self._is_published else {}
         return {
             version: (
                 *([tags[version]] if version in tags else []),
@@ -160,7 +164,7 @@ class Commits:
             older = [version for version in tags if own and version <= own]
         else:
             older = [version for version in tags if version < own and version.major == own.major]
-        oldest = _OLDEST_BUILDABLE if self.repository.github else Version("0")
+        oldest = self._builder.project.oldest if self.repository.github else Version("0")
         return [version for version in older if version >= oldest and not version.is_prerelease]
 
 
@@ -201,26 +205,3 @@ def open_catalog(builder: Builder) -> Catalog:
     if builder.repository:
         return Commits(builder.repository, builder)
     return Published(builder.project, builder.index)
-
-
-def open_repository(options: Options, cache: Cache, emit: Emit) -> Repository:
-    if options.repo and not clones.is_url(options.repo.strip()):
-        path = Path(options.path(options.repo))
-        if path.suffix == ".bundle" and path.is_file():
-            return clones.open_clone(str(path), cache.root / "clones", emit)
-        repository = clones.completed(clones.open_local(path), cache.root / "clones", emit)
-        if clones.has_uncommitted_changes(path):
-            emit(Note(f"{options.repo} has uncommitted changes. Only commits are tested."))
-        return repository
-    url = (options.repo or project_named(options.project).url).strip()
-    try:
-        return clones.open_clone(url, cache.root / "clones", emit)
-    except clones.Unreachable as error:
-        ends = (refs.tidy(ref) for ref in (options.good, options.bad) if ref)
-        if not all(refs.as_version(ref) or ref == "latest" for ref in ends):
-            raise
-        offer = options.suggestion(releases=True, repo=None)
-        raise clones.Unreachable(
-            f"{error}\nBoth ends are releases, so you can find the first bad release without "
-            f"the history:\n  {offer}"
-        ) from None

@@ -20,6 +20,7 @@ from kbisect.model.target import Build
 from kbisect.probe import sources
 from kbisect.probe.model import Probe
 from kbisect.projects import project_named
+from kbisect.projects.keras import TfKeras
 from kbisect.runner import hardware
 from kbisect.runner.cluster import RayRunner
 from kbisect.runner.file_safety import Protection
@@ -205,11 +206,15 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
         build,
         request.limits,
         python=here.users.executable if condition.users_python else build.python,
-        cold=request.plain or request.timed or bool(condition.name),
+        cold=request.plain or request.timed or bool(condition.name) or build.is_legacy,
         trace=request.trace,
         record=condition.record,
         timed=request.timed,
-        env={**_probe_env(options), **dict(condition.env)},
+        env={
+            **_probe_env(options),
+            **(TfKeras.env if build.is_legacy else {}),
+            **dict(condition.env),
+        },
         cpus=count.get("cpu", 0),
         gpus=count.get("gpu", 0),
         required=wanted if wanted and wanted.kind != "cpu" and not condition.name else None,

@@ -22,13 +22,14 @@ from kbisect.probe import history_file
 from kbisect.probe.load import load_file, load_probe
 from kbisect.probe.model import Probe
 from kbisect.projects import project_named
+from kbisect.projects.standard_build import Compiled
 from kbisect.runner.file_safety import Protection, finish_restores
 from kbisect.runner.warm import chosen_backend
 from kbisect.session import machine
 from kbisect.session.attempts import Attempts
-from kbisect.session.catalog import open_repository
 from kbisect.session.machine import Machine
 from kbisect.session.mixes import open_mixer
+from kbisect.session.repositories import compiled, open_repository
 from kbisect.session.scheduler import Ask, Scheduler
 from kbisect.session.setup_script import SetUpScript
 from kbisect.session.tester import Pool
@@ -68,7 +69,10 @@ def open_session(
     deadline = _deadline(options, emit)
     cache, cwd = Cache(), Path(options.cwd)
     # Opened late where possible: the warm start then imports while git works.
-    history = lazily(lambda: open_repository(options, cache, emit))
+    users_own = lazily(lambda: Interpreter.at(users_python(options)))
+    history = lazily(
+        lambda: open_repository(options, lambda: Index(users_own(), cache), cache, emit)
+    )
     in_history = history_file.names_one(options)
     probe = load_probe(options, history_file.fetch(options, history()) if in_history else None)
     script = load_file(options.setup, (), options, probe.folders[-1]) if options.setup else None
@@ -78,7 +82,7 @@ def open_session(
         scratch = stack.enter_context(cache.in_use())
         finish_restores(cache.backups, emit)
         cache.require_room()
-        users = Interpreter.at(users_python(options))
+        users = users_own()
         project.check(options, users)
         for each in probes:
             each.check_syntax(users, scratch)
@@ -119,7 +123,10 @@ def open_session(
         builder.always += [n for each in probes for n in each.needs if n not in python.packages]
         for notice in probe.notices:
             emit(Note(notice))
-        yield Session(options, wanted, folder, emit, here, builder, journal, pool, setup)
+        try:
+            yield Session(options, wanted, folder, emit, here, builder, journal, pool, setup)
+        except Compiled:
+            raise compiled(options) from None
 
 
 def _deadline(options: Options, emit: Emit) -> float | None:

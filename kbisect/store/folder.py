@@ -75,6 +75,16 @@ def _stem(probe: str) -> str:
     return "-".join(filter(None, [Path(file).stem or "tests", test]))
 
 
+def with_confirmed_repository(options: Options, folder: Path) -> Options:
+    """An address that the user has confirmed for this search is not asked about again."""
+    stored = None if options.repo else Journal(folder).options
+    return (
+        replace(options, repo=stored.repo)
+        if stored and stored.project == options.project
+        else options
+    )
+
+
 def with_earlier_refit(options: Options, folder: Path) -> Options:
     """A search that has put packages on the side goes on with them."""
     if options.refit or options.fitted or options.fresh:

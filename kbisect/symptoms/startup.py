@@ -9,6 +9,10 @@ _KERAS = ("keras", "tf_keras")
 _NO_BACKEND = re.compile(r"Unable to import backend ?: ?(\S+)")
 
 
+def _searched(run: Observation) -> tuple[str, ...]:
+    return _KERAS if run.package in ("", *_KERAS) else (run.package,)
+
+
 def moved_on(run: Observation) -> str | None:
     """The installed module that lacks something which a library expects of it."""
     tested = (test.error for test in run.tests.values())
@@ -20,7 +24,11 @@ def moved_on(run: Observation) -> str | None:
         if asking.function == "__getattr__" and error.frames[1:]:  # in words of its own, as NumPy
             lacking = re.search(r"-packages/(\w+)(?:/__init__)?\.py", asking.file) or lacking
             asking = error.frames[-2]
-        if lacking and not asking.mine and lacking[1] not in (*sys.stdlib_module_names, *_KERAS):
+        if (
+            lacking
+            and not asking.mine
+            and lacking[1] not in (*sys.stdlib_module_names, *_searched(run))
+        ):
             return lacking[1]
     return None
 
@@ -30,10 +38,10 @@ def unfit_backend(run: Observation) -> str | None:
 
 
 def missing_module(run: Observation) -> str | None:
-    """One that is no part of Keras."""
+    """One that is no part of the package under test."""
     error = run.error if run.failed else None
     missing = error and re.match(r"No module named '(\w+)'", error.message)
-    return missing[1] if missing and missing[1] not in _KERAS else None
+    return missing[1] if missing and missing[1] not in _searched(run) else None
 
 
 def missing_file(run: Observation) -> bool:

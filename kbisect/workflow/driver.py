@@ -9,9 +9,11 @@ from dataclasses import replace
 
 from kbisect.model.events import Emit
 from kbisect.model.options import Options
+from kbisect.probe import saved_model
+from kbisect.projects import project_named
 from kbisect.session.parts import open_session
 from kbisect.session.scheduler import Ask
-from kbisect.store.folder import location, with_earlier_refit
+from kbisect.store.folder import location, with_confirmed_repository, with_earlier_refit
 from kbisect.workflow import environments, versions
 from kbisect.workflow.endings import Alike, Unusable
 from kbisect.workflow.facts import Facts
@@ -22,8 +24,11 @@ from kbisect.workflow.phases.refit import refitted
 def search(options: Options, show: Emit, ask: Ask | None, advise: bool = True) -> Iterator[Facts]:
     """`advise` is off where another search gives the pin."""
     options.check()
+    options = saved_model.with_its_version(options)
     folder = location(options)
     options = with_earlier_refit(options, folder)
+    if not project_named(options.project).github:
+        options = with_confirmed_repository(options, folder)
     while True:
         with open_session(options, folder, show, ask) as session:
             if options.good_env:

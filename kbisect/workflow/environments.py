@@ -36,6 +36,7 @@ def search(session: Session) -> Facts:
 
     if isinstance(found, Mended):
         causes = [] if found.paused else [each for each in found.causes if each.at_fault]
+        causes.sort(key=lambda each: each.at_fault[0][0] != session.options.project)
         searches = (_commit_search(each, mixes, session.options, session.folder) for each in causes)
         mixed = OfEnvironments(mixes, found, None, next(filter(None, searches), None))
         return Facts(session, mixes, [found.causes[0].searched], environments=mixed)
@@ -84,11 +85,15 @@ def _investigate(
 
 def _commit_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path) -> Options | None:
     """Between the two releases, with every other package as it was in their runs."""
-    is_ours = sifted.at_fault[0][0] == options.project and len(sifted.releases) == 2
-    if options.releases or not (is_ours and sifted.bad_mix):
+    name = sifted.at_fault[0][0]
+    if options.releases or len(sifted.releases) != 2 or not sifted.bad_mix:
         return None
+    # With Keras among the changed packages, --repo is taken to mean Keras's.
+    is_for_keras = name != options.project and options.project in mixes.suspects()
     return replace(
         options,
+        package=name,
+        repo=None if is_for_keras else options.repo,
         good=sifted.releases[0],
         bad=sifted.releases[1],
         good_env=None,

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from kbisect.model.observation import Observation, Verdict
 from kbisect.model.target import Target
 from kbisect.search import policy
-from kbisect.search.steps import Evidence, Trial
+from kbisect.search.steps import Evidence, Found, Trial
+from kbisect.session.catalog import Targets
 from kbisect.session.tester import Condition, Request, Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
@@ -83,3 +84,12 @@ def try_like(
         requests.append(replace(request, condition=how, seed=request.seed or sure.seed))
     tries = policy.tries(sure.chance, searched.ends.seconds, rate=sure.rate)
     return try_each(requests, tries, tester)
+
+
+def sides_of(searched: Searched, catalog: Targets) -> tuple[Target, Target]:
+    """Of a culprit and its parent, the one without the symptom and the one with it."""
+    assert isinstance(searched.result, Found)
+    id, repository = searched.result.id, catalog.repository
+    parent = repository.parents(id)[0] if repository else searched.graph.parents[id][0]
+    before, culprit = catalog.target(parent), catalog.target(id)
+    return (before, culprit) if searched.route.broke else (culprit, before)

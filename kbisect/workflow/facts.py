@@ -9,6 +9,8 @@ from kbisect.session.parts import Session
 from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Ending
 from kbisect.workflow.explain import Explained
+from kbisect.workflow.models.parting import Parted
+from kbisect.workflow.models.rewrite import Rewrite
 from kbisect.workflow.packages.all_causes import Mended
 from kbisect.workflow.shrinking import Refusal, Shrunk
 
@@ -33,4 +35,6 @@ class Facts:
     explained: list[Explained] = field(default_factory=list)
     way_out: WayOut = field(default=WayOut())
     environments: OfEnvironments | None = None
+    parted: Parted | None = None
+    rewrite: Rewrite | None = None
     shrunk: Shrunk | Refusal | None = None

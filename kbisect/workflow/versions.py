@@ -1,15 +1,20 @@
 """A search between two commits or two releases, then `explain` and the pin."""
 
+from contextlib import suppress
 from functools import partial
 
 from kbisect.model.errors import OutOfTime
 from kbisect.search.steps import Found
 from kbisect.session.catalog import open_catalog, pinned
 from kbisect.session.parts import Session
-from kbisect.workflow.endings import Paused, Searched
+from kbisect.workflow.claims import WayOut
+from kbisect.workflow.endings import Blocked, Paused, Searched
+from kbisect.workflow.evidence import sides_of
 from kbisect.workflow.explain import explain_all
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.investigation import investigate
+from kbisect.workflow.models.parting import where_they_part
+from kbisect.workflow.models.rewrite import lies_in_rewrite, stand_in_for_keras_2, ways_out
 from kbisect.workflow.phases.end_names import name_ends
 from kbisect.workflow.phases.pins import way_out
 from kbisect.workflow.phases.preparation import brief_of, set_up
@@ -22,6 +27,7 @@ def search(session: Session, advise: bool) -> Facts:
     pin = partial(pinned, catalog, session.journal, emit)
     installed_in = here.users if here.users.version_of(options.project) else here.python
     good, bad = name_ends(options, installed_in, catalog, pin, emit)
+    stand_in_for_keras_2([good, bad] if good else [], session, catalog)
     try:
         if good:
             set_up(session, good)
@@ -33,10 +39,24 @@ def search(session: Session, advise: bool) -> Facts:
     explained = []
     if options.explain and catalog.repository:
         explained = explain_all(endings, session, catalog.repository, pin)
-    searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
-    beside = None if here.python == here.users else here.beside
-    way = way_out(searches, options.project, beside, options.explain, catalog, pool)
-    found = (e for e in endings if isinstance(e, Searched) and isinstance(e.result, Found))
-    first = next(found, None) if options.shrink else None
-    shrunk = shrink(first, catalog, session) if first else None
-    return Facts(session, catalog, endings, explained, way, shrunk=shrunk)
+    first, rewrite, way = endings[0], None, WayOut()
+    if isinstance(first, Blocked | Searched) and lies_in_rewrite(first, session.builder.project):
+        rewrite = ways_out(first, session, catalog)
+    else:
+        searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
+        beside = None if here.python == here.users else here.beside
+        way = way_out(searches, options.project, beside, options.explain, catalog, pool)
+
+    found = next(
+        (e for e in endings if isinstance(e, Searched) and isinstance(e.result, Found)), None
+    )
+    parted = None
+    with suppress(OutOfTime):
+        if rewrite and first.ends and not first.ends.bad_run.failed:
+            parted = where_they_part(first.ends.good, first.ends.bad, first.ends, pool)
+        elif found and not rewrite and (options.explain or here.probe.is_model):
+            parted = where_they_part(*sides_of(found, catalog), found.ends, pool)
+    shrunk = shrink(found, catalog, session) if found and options.shrink else None
+    return Facts(
+        session, catalog, endings, explained, way, parted=parted, rewrite=rewrite, shrunk=shrunk
+    )

@@ -39,6 +39,8 @@ def report() -> None:
     for name in versioned:
         if "__version__" in getattr(modules.get(name), "__dict__", ()):
             versions[name] = str(modules[name].__version__)
+    if os.environ.get("TF_USE_LEGACY_KERAS") == "1" and "tf_keras" in versions:
+        versions["keras"] = versions["tf_keras"]  # whichever other Keras a library has loaded
     channel.send("state", backend=backend, devices=accelerators or names, versions=versions)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _imp
+import builtins
 import hashlib
 import marshal
 import os
@@ -15,6 +16,7 @@ from types import CodeType, ModuleType
 from typing import Any, Callable
 
 from ..wire import channel
+from .origins import is_users
 
 
 class Importer:
@@ -65,6 +67,22 @@ class Census:
         # Several projects may share a folder without code, such as `google`.
         if not parent or not getattr(sys.modules.get(parent), "__dict__", {}).get("__file__", 0):
             channel.send("asked_for", module=name)
+
+
+def give_users_tf_keras() -> None:
+    """As if the user had written `tf_keras` for `keras` in each of their own imports."""
+    usual = builtins.__import__
+
+    def importing(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        is_keras = not level and name.partition(".")[0] == "keras"
+        if is_keras and is_users(sys._getframe(1).f_code.co_filename):
+            name = f"tf_{name}"
+        return usual(name, globals, locals, fromlist, level)
+
+    importing.__code__ = importing.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+    builtins.__import__ = importing
 
 
 def time_imports() -> None:

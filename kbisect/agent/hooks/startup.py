@@ -15,7 +15,19 @@ from ..files import downloads, write_hooks
 from ..wire import channel
 from ..wire.excerpts import head
 from ..wire.job import Job, current_job
-from . import colab, devices, errors, fit_logs, origins, prints, reads, seeds, suites, tracer
+from . import (
+    colab,
+    devices,
+    errors,
+    fit_logs,
+    imports,
+    origins,
+    prints,
+    reads,
+    seeds,
+    suites,
+    tracer,
+)
 from .imports import Census, Importer, time_imports
 
 
@@ -60,8 +72,15 @@ def start() -> None:
         importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
     )
     time_imports()
-    if job["record"]:
-        from ..recording import recorder  # late, since every other run would pay for it
+    if job["legacy"]:
+        imports.give_users_tf_keras()
+    # These are imported late, since every other run would pay for them.
+    if job["record"] == "models":
+        from ..recording import models
+
+        models.start(importer)
+    elif job["record"]:
+        from ..recording import recorder
 
         recorder.start(job)
 

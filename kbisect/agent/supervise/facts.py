@@ -270,6 +270,9 @@ class Watch:
     def _on_recorded(self, **step: Any) -> None:
         self.facts.setdefault("recording", []).append(step)
 
+    def _on_examined(self, model: dict[str, Any]) -> None:
+        self.facts.setdefault("models", []).append(model)
+
     def _on_observed(self, expression: str, literal: str) -> None:
         self.facts.setdefault("observed", {})[expression] = literal
 

@@ -21,7 +21,8 @@ class Order(TypedDict):
     mixed: bool  # the build is a whole environment, and `python` is its own
     limits: dict[str, Any]  # the fields of `Limits`
     trace: bool
-    record: str  # if the probe's calls are to be recorded: "with data" or "without data"
+    record: str  # "models" to examine them; "with data" or "without data" to follow the calls
+    legacy: bool  # tf-keras stands in for Keras 2
     values: bool  # whether to read the logs of `fit`
     cpus: int  # devices to simulate
     eager: bool

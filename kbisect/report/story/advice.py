@@ -1,13 +1,16 @@
 """Says why a search named no culprit, and what to type next."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from kbisect.builds.interpreter import Interpreter
+from kbisect.builds import sources
+from kbisect.builds.distributions import Distribution, installed_in
+from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.observation import Observation
-from kbisect.model.options import Options
+from kbisect.model.options import BACKENDS, Options
 from kbisect.model.result import Reason
 from kbisect.model.units import plural
 from kbisect.projects import project_named
@@ -47,8 +50,6 @@ def about_route(blocked: Blocked, options: Options) -> Advice:
                 "Most commits between the two cannot be imported as keras, so no single one can "
                 "be named. Report it as a difference between Keras 2 and Keras 3."
             )
-            if route.broke:
-                said += " Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1."
             return f"The Keras 3 rewrite {verb} it, between 2.15.0 and 3.0.0.", said
         case Reason.SKIPPED:
             return "A release next to the Keras 3 rewrite gives no verdict.", (
@@ -63,7 +64,7 @@ def about_route(blocked: Blocked, options: Options) -> Advice:
             return (
                 "The two versions behave differently, yet the package has the same files in both.",
                 (
-                    "The probe is flaky, or something besides Keras changed between the runs. "
+                    "The probe is flaky, or something else changed between the runs. "
                     "Try versions that are further apart, with --flaky."
                 ),
             )
@@ -220,11 +221,33 @@ def _one_line(run: Observation) -> str:
 
 
 def _elsewhere(ends: Ends, options: Options, python: Interpreter) -> str:
-    if not project_named(options.project).github:
+    if not project_named(options.project).stands_alone:
         return ""
+    if failures.same_failure(ends.good_run, ends.bad_run) and (
+        inside := _failing_package(ends.bad_run, python)
+    ):
+        name, own = inside
+        url = None if project_named(name).github else sources.repository_of(own)
+        by_commit = not own.is_compiled and bool(url or project_named(name).github)
+        changes = {"package": name, "releases": not by_commit, "repo": url if by_commit else None}
+        command = options.suggestion(good=None, bad=None, **changes)
+        return f"Both fail inside {name}. This searches that package:\n  {command}"
     backend = ends.bad_run.backend or "tensorflow"
     package = next((p for p in python.packages if p == f"{backend}-cpu"), backend)
     if package not in python.packages:
         return ""
     command = options.suggestion(good=None, bad=None, repo=None, releases=True, package=package)
     return f"The fault may lie outside Keras. This searches {backend}'s releases:\n  {command}"
+
+
+def _failing_package(run: Observation, python: Interpreter) -> tuple[str, Distribution] | None:
+    """The innermost one in the traceback, but for those that merely do Keras's arithmetic."""
+    files = [frame.file for frame in (run.error.frames if run.error else ())]
+    modules = [found[1] for file in files if (found := re.search(r"-packages/(\w+)", file))]
+    installed = installed_in(python.sites)
+    for module in reversed(modules):
+        if module not in (*BACKENDS, "jaxlib", "numpy", "optree", "_pytest", "pluggy", "IPython"):
+            likely = sorted(installed, key=lambda name: name != project_of(module))
+            owners = ((name, installed[name][0]) for name in likely)
+            return next((each for each in owners if module in each[1].modules), None)
+    return None

@@ -9,8 +9,11 @@ from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, KNOWN_BACKENDS, Options
 from kbisect.model.target import Target
+from kbisect.probe import saved_model
 from kbisect.symptoms import failures, startup
 from kbisect.workflow.phases import companions
+
+_UNKNOWN_OBJECT = re.compile(r"(?:Unknown [\w ]+:|Could not locate \w+) '?([\w>]+)")
 
 
 def in_environment(
@@ -28,6 +31,10 @@ def in_environment(
         return f"Keras {end.name} has no backend called {name!r}. {KNOWN_BACKENDS}"
     if run.error and startup.needs_colab(run):
         return run.error.message
+    unknown = run.error and _UNKNOWN_OBJECT.search(run.error.message)
+    if unknown and saved_model.is_named(options):
+        script = saved_model.script_for(options.probe or "", [unknown[1]])
+        return f"The model needs code of yours: {unknown[1]}. {script}"
     if module := startup.missing_module(run):
         project = project_of(module)
         if options.with_:

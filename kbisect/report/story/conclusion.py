@@ -19,6 +19,7 @@ from kbisect.model.units import plural
 from kbisect.projects import project_named
 from kbisect.report.story import advice, culprits, evidence, next_step, several
 from kbisect.report.story.explanation import answers_of
+from kbisect.report.story.models import with_models
 from kbisect.report.story.reproducer import with_reproducer
 from kbisect.search.steps import Found, NoChange, Range
 from kbisect.session.catalog import Targets
@@ -109,7 +110,7 @@ def conclude(facts: Facts) -> Written:
         unfinished=answers.unfinished or findings._story.unfinished,
     )
     findings = replace(findings, runs=runs, explanation=answers.explanation, _story=story)
-    findings = with_reproducer(findings, facts)
+    findings = with_reproducer(with_models(findings, facts), facts)
     findings = load(
         Findings,
         each_text(asdict(findings), lambda s: scrub(notes.as_user_sees(s), here.probe.secrets)),
@@ -135,7 +136,7 @@ def _answer(
                 outcome, ending.reason, advice.about_route(ending, options), ending.suspects
             )
         case Searched():
-            found = _searched(ending, options, catalog, records)
+            found = _searched(ending, options, python, catalog, records)
         case _:
             assert_never(ending)
     route, learned = ending.route, ending.learned if isinstance(ending, Searched) else ""
@@ -152,7 +153,11 @@ def _no_culprit(
 
 
 def _searched(
-    searched: Searched, options: Options, catalog: Targets, records: list[Record]
+    searched: Searched,
+    options: Options,
+    python: Interpreter,
+    catalog: Targets,
+    records: list[Record],
 ) -> Findings:
     result, noun = searched.result, catalog.noun
     match result:
@@ -174,7 +179,7 @@ def _searched(
                 headline = f"{advice.good_fails(searched.ends)} That changed at {target.name}."
             story = Story(
                 headline=headline,
-                advice=culprits.after_release(searched, id, options, records)
+                advice=culprits.after_release(searched, id, options, python, records)
                 if noun == "release"
                 else "",
                 certainty=certainty,

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
+from kbisect.builds import sources
+from kbisect.builds.interpreter import Interpreter
 from kbisect.model.options import Options
 from kbisect.model.units import plural
 from kbisect.projects import project_named
@@ -18,14 +20,16 @@ _BEYOND_LUCK = 4  # passes in a row
 
 
 def after_release(
-    searched: Searched, found: str, options: Options, records: Sequence[Record]
+    searched: Searched, found: str, options: Options, users: Interpreter, records: Sequence[Record]
 ) -> str:
     (before,) = searched.graph.parents[found]
-    if project_named(options.project).github:
-        if (before[:2], found[:2]) == ("2.", "3."):
-            return "That is the Keras 3 rewrite, in which no single commit can be named."
+    project, own = project_named(options.project), sources.installed(options.project, users)
+    if project.rewrite and (before[:2], found[:2]) == ("2.", "3."):
+        return "That is the Keras 3 rewrite, in which no single commit can be named."
+    url = None if project.github or not own or own.is_compiled else sources.repository_of(own)
+    if project.github or url:
         good, bad = (before, found) if searched.route.broke else (found, before)
-        search = options.suggestion(good=good, bad=bad, releases=False)
+        search = options.suggestion(good=good, bad=bad, releases=False, repo=options.repo or url)
         return f"To find the commit, run:\n  {search}"
     keras = {r.target.id: r.run.versions.get("keras") for r in records}
     if keras[before] == keras[found]:

@@ -100,8 +100,12 @@ def environment(
     run: Observation, options: Options, here: Machine, records: Sequence[Record]
 ) -> dict[str, str]:
     python, projects = here.python, map(project_of, sorted(here.probe.imports))
-    imported = {name: python.version_of(name) or "" for name in projects if name != options.project}
-    project = options.project.replace("-", "_")
+    imported = {
+        name: python.version_of(name) or ""
+        for name in projects
+        if name not in (options.project, project_of(run.package))
+    }
+    project = run.package or options.project.replace("-", "_")
     simulated = " (simulated)" if options.devices and "cpu" in options.devices else ""
     hardware = dict.fromkeys(record.run.hardware for record in records)
     environment = {

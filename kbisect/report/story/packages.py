@@ -1,4 +1,4 @@
-"""Says which packages are at fault, and joins that with the search for Keras's commit."""
+"""Says which packages are at fault, and joins that with the search for one's commit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from kbisect.model.result import Change, Culprit, Difference, Findings, Package,
 from kbisect.model.units import listing
 from kbisect.report.story.next_step import command_for
 from kbisect.session.mixes import Mixes
+from kbisect.session.repositories import Unconfirmed
 from kbisect.store.results import COMMIT
 from kbisect.symptoms.failures import happened
 from kbisect.workflow.packages.all_causes import Mended
@@ -173,12 +174,15 @@ def _to_pin(mended: Mended, mixes: Mixes, options: Options) -> tuple[str, str]:
     return f"No pin was seen to work. The last one that was tried: {happened(seen.run)}", ""
 
 
-def without_commit(outer: Findings, obstacle: Exception) -> Findings:
-    note = scrub(f"Its commit is not known: {str(obstacle).splitlines()[0]}")
+def without_commit(outer: Findings, obstacle: Exception, link: str) -> Findings:
+    note = f"Its commit is not known: {str(obstacle).splitlines()[0]}"
+    if isinstance(obstacle, Unconfirmed):
+        note += f" To search its commits there, add --repo {obstacle.url}"
+    note = scrub(note + (f" All its changes: {link}" if link else ""))
     return replace(outer, _story=replace(outer._story, notes=[*outer._story.notes, note]))
 
 
-def with_commit(outer: Findings, inner: Findings) -> Findings:
+def with_commit(outer: Findings, inner: Findings, package: str) -> Findings:
     """The commit, if `inner` found it. Otherwise the release stays the answer."""
     ours, theirs = outer._story, inner._story
     notes = [replace(note, position=None) for note in ours.runs]
@@ -192,7 +196,7 @@ def with_commit(outer: Findings, inner: Findings) -> Findings:
     story = replace(
         theirs,
         search_id=ours.search_id,
-        headline=f"{ours.headline} In Keras: {theirs.headline}"
+        headline=f"{ours.headline} In {package}: {theirs.headline}"
         if outer.symptoms[1:]
         else f"{ours.headline.rpartition(' The first ')[0]} {theirs.headline}",
         notes=list(dict.fromkeys([*ours.notes, *theirs.notes])),
@@ -202,7 +206,7 @@ def with_commit(outer: Findings, inner: Findings) -> Findings:
         runs=notes,
     )
     others = [
-        s for s in outer.symptoms if not (s.culprit and s.culprit.subject.startswith("keras "))
+        s for s in outer.symptoms if not (s.culprit and s.culprit.subject.startswith(f"{package} "))
     ]
     return replace(
         inner, runs=runs, symptoms=[*inner.symptoms, *others], packages=outer.packages, _story=story

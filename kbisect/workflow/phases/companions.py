@@ -16,7 +16,8 @@ def needed_tensorflow(
 ) -> str | None:
     """A requirement, if this end is a Keras 2 that ran on another version's TensorFlow."""
     searched = project_named(project)
-    if not (companion := searched.companion(run.versions.get(searched.module) or end.name)):
+    own = run.versions.get(searched.module) if run.package in ("", searched.module) else None
+    if not (companion := searched.companion(own or end.name)):
         return None
     name, minor = companion
     used = run.versions.get(name) or python.version_of(name) or ""

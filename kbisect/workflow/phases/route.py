@@ -98,13 +98,19 @@ def choose_route(
 
 
 def _verdicts(
-    targets: Sequence[Target], differ: Differ, brief: Brief, tester: Tester
+    targets: Sequence[Target],
+    differ: Differ,
+    brief: Brief,
+    tester: Tester,
+    unlike: Judgement = "skip",
 ) -> list[Judgement]:
+    """`unlike` is the verdict on one that gets to the place, and does as neither end does there."""
     requests = [
         replace(Request.judged(target, "end", differ.symptom), seed=differ.ends.bad_run.seed)
         for target in targets
     ]
-    return [seen.verdict.value for seen in try_each(requests, brief.tries(differ.ends), tester)]
+    verdicts = (seen.verdict for seen in try_each(requests, brief.tries(differ.ends), tester))
+    return [unlike if verdict.otherwise else verdict.value for verdict in verdicts]
 
 
 def _side_of_rewrite(
@@ -118,7 +124,7 @@ def _side_of_rewrite(
 ) -> Route | Blocked:
     """Most commits between Keras 2 and 3 have no `keras` package, so none of them is tried."""
     old, new = ("good", "bad") if across.broke else ("bad", "good")
-    before, after = _verdicts([last, first], differ, brief, tester)
+    before, after = _verdicts([last, first], differ, brief, tester, unlike="bad")
     if after == old:
         return replace(across, old=first)
     if before == new:

@@ -12,7 +12,6 @@ from kbisect.model.observation import FIRST_SEED, Limits, Observation, Sign
 from kbisect.model.privacy import scrub
 from kbisect.model.target import Target
 from kbisect.model.units import plural
-from kbisect.search.steps import Found
 from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
 from kbisect.session.tester import Condition, Request
@@ -23,6 +22,7 @@ from kbisect.shrink.drafts import Draft
 from kbisect.store.results import REPRODUCER
 from kbisect.symptoms import bounds, failures
 from kbisect.workflow.endings import Searched
+from kbisect.workflow.evidence import sides_of
 
 _OTHER_SEED = 7919  # a reproducer that is run by hand gets none from kbisect
 _SAME_WORDS = 0.7  # the names in a message change as a draft shrinks
@@ -54,11 +54,8 @@ class Trials:
     @classmethod
     def of(cls, searched: Searched, catalog: Catalog, session: Session) -> "Trials | None":
         """None if no script could check for this symptom."""
-        assert isinstance(searched.result, Found)
-        id, symptom, graph = searched.result.id, searched.symptom, searched.graph
-        parent = catalog.repository.parents(id)[0] if catalog.repository else graph.parents[id][0]
-        sides = [catalog.target(each) for each in (parent, id)]
-        clean, affected = sides if searched.route.broke else reversed(sides)
+        symptom, graph = searched.symptom, searched.graph
+        clean, affected = sides_of(searched, catalog)
         usual = {}
         for side in (clean, affected):
             records = (
@@ -199,7 +196,7 @@ class Trials:
 
 
 def _setting(run: Observation, sign: Sign, searched: Searched, session: Session) -> layout.Setting:
-    module, seed = session.builder.project.module, searched.certainty.seed
+    module, seed = run.package or session.builder.project.module, searched.certainty.seed
     is_keras = "numpy" in run.versions and not run.versions.get("keras", "2").startswith("2")
     is_seeded = run.dice and (
         sign.kind in ("nan", "differs") or not sign.error or sign.error.type == "AssertionError"

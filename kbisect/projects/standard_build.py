@@ -1,0 +1,88 @@
+"""Builds any pure-Python project through the back end that its `pyproject.toml` names."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+from kbisect.agent import pep517_build
+from kbisect.builds import wheels
+from kbisect.model.errors import BuildFailed
+from kbisect.model.target import digest
+from kbisect.projects.workshop import Workshop, first_error, run_build
+
+_LEGACY = {
+    "requires": ["setuptools>=70.1,<81"],
+    "build-backend": "setuptools.build_meta:__legacy__",
+}
+_DESCRIPTIONS = ("pyproject.toml", "setup.cfg", "setup.py")
+_COMPILING = re.compile(r"maturin|scikit.build|mesonpy|ext[_-]modules *=|rust_extensions *=")
+_DEPTHS = ("", "*/", "*/*/", "*/*/*/")
+
+
+class Compiled(Exception):
+    """The project has parts that are not Python."""
+
+
+def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
+    root = _root_of(source, name)
+    if _COMPILING.search(_description(root)):
+        raise Compiled
+    try:
+        text = (
+            (root / "pyproject.toml").read_text("utf-8", "replace")
+            if (root / "pyproject.toml").exists()
+            else ""
+        )
+        system = _LEGACY | tomllib.loads(text).get("build-system", {})
+    except tomllib.TOMLDecodeError as error:
+        raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
+    (dist := source.parent / "dist").mkdir()
+    arguments = [system["build-backend"], str(dist), *system.get("backend-path", ())]
+
+    def call(requirements: list[str]) -> str:
+        tools = [workshop.install_tools(requirements)] if requirements else []
+        env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, tools)), "PYTHONUTF8": "1"}
+        return run_build([pep517_build.__file__, *arguments], root, env, tools, workshop.cache)
+
+    # Asking costs as much as building, and the answer follows from these files.
+    def ask(folder: Path) -> None:
+        log = call(list(system["requires"]))
+        try:
+            (folder / "wanted.json").write_text(
+                json.dumps(json.loads((dist / "wanted.json").read_bytes()))
+            )
+        except (OSError, ValueError):
+            raise BuildFailed(first_error(log, "its build back end does not start"), log) from None
+
+    asked = workshop.cache.entry("packages", digest(sys.version, _description(root)), ask)
+    shutil.copy(asked / "wanted.json", dist)
+    log = call([*system["requires"], *json.loads((dist / "wanted.json").read_bytes())])
+    if not (wheel := next(dist.glob("*.whl"), None)):
+        raise BuildFailed(first_error(log, "its build left no wheel"), log)
+    if not wheel.name.endswith("-none-any.whl"):
+        raise Compiled
+    wheels.unpack(wheel, site)
+
+
+def _description(folder: Path) -> str:
+    paths = (folder / name for name in _DESCRIPTIONS)
+    return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
+
+
+def _root_of(source: Path, name: str) -> Path:
+    """The folder whose description gives this name, or else the only one that has any."""
+    patterns = (depth + file for depth in _DEPTHS for file in _DESCRIPTIONS)
+    folders = list(
+        dict.fromkeys(path.parent for each in patterns for path in sorted(source.glob(each)))
+    )
+    spelled = "[-_.]+".join(map(re.escape, name.split("-")))
+    naming = re.compile(rf"""(?im)(?:^|[(,])\s*name\s*=\s*["']?{spelled}["']?\s*(?:[,)#]|$)""")
+    if named := next((each for each in folders if naming.search(_description(each))), None):
+        return named
+    if source in folders or len(folders) == 1:
+        return folders[0]
+    raise BuildFailed(f"no pyproject.toml or setup.py in it names {name}")

@@ -1,0 +1,123 @@
+"""Says where two versions part, and how to get out of the Keras 3 rewrite."""
+
+import re
+from dataclasses import replace
+
+from kbisect.model.result import Divergence, Findings
+from kbisect.report.story.next_step import command_for
+from kbisect.session.parts import Session
+from kbisect.store import results
+from kbisect.symptoms.divergence import Parting
+from kbisect.symptoms.failures import happened
+from kbisect.workflow.endings import Ends
+from kbisect.workflow.facts import Facts
+from kbisect.workflow.models.rewrite import Rewrite
+from kbisect.workflow.phases.pins import works
+
+GUIDE = "https://keras.io/guides/migrating_to_keras_3/"
+_OWN_IMPORT = re.compile(r"(?m)^[ \t]*(import keras\b.*|from keras[. ].*)")
+_MOST_IMPORTS = 8
+
+
+def with_models(findings: Findings, facts: Facts) -> Findings:
+    story = findings._story
+    if facts.rewrite and (ends := facts.endings[0].ends):
+        story = replace(story, advice=_about_rewrite(facts.rewrite, ends, facts.session))
+    if not (parted := facts.parted):
+        earlier = results.stored_findings(facts.session.folder)
+        if earlier and earlier.explanation and earlier.suspects == findings.suspects:
+            story = replace(story, parting=earlier._story.parting, gaps=earlier._story.gaps)
+            return replace(findings, divergence=earlier.divergence, _story=story)
+        return replace(findings, _story=story)
+    comparison, versions = parted.comparison, f"{parted.good.name} and {parted.bad.name}"
+    if comparison is None:
+        run = parted.last_run
+        why = (
+            f"a run ended before it used one: {happened(run)}"
+            if run.failed
+            else "the probe uses none"
+        )
+        return replace(
+            findings, _story=replace(story, parting=f"No model was compared, since {why}.")
+        )
+    given, divergence = f"Given the same weights and batch, {versions}", None
+    if parting := comparison.parting:
+        divergence = Divergence(
+            parting.layer.name if parting.layer else None, parting.stage, _detail(parting)
+        )
+        said = f"{given} first part here. {divergence.detail}."
+    elif comparison.obstacle:
+        said = f"Where {versions} part is not known, since {comparison.obstacle}."
+    else:
+        said = f"{given} agree on your model, up to its first step of training."
+    return replace(
+        findings, divergence=divergence, _story=replace(story, parting=said, gaps=comparison.gaps)
+    )
+
+
+def _detail(parting: Parting) -> str:
+    layer, subject, good, bad = parting.layer, parting.subject, parting.good, parting.bad
+    where = f"`{layer.name}` ({layer.kind}): " if layer else ""
+    match parting.stage:
+        case "config":
+            verb = "defaults to" if layer and subject in layer.defaults else "is"
+            return f"{where}{subject} {verb} {bad}; it was {good}"
+        case "weights" if subject == "shapes":
+            return f"{where}its weights have the shapes {_shapes(bad)}; they were {_shapes(good)}"
+        case "weights":
+            return f"{where}it gets other weights from the same file"
+        case "output":
+            whose = f"{where}its output" if layer else "Its layers agree, but the model's output"
+            when = " in training" if subject == "training" else ""
+            if good is not None:
+                return f"{whose}{when} has the shape {_shapes(bad)}; it was {_shapes(good)}"
+            amount = f" by {bad:.1%} of its size" if isinstance(bad, float) and bad < 1 else ""
+            agreeing = ", though it agrees outside training" if when else ""
+            return f"{whose}{when} differs{amount}{agreeing}"
+        case "update":
+            return f"{where}the first update moves its weights by {bad:.3g}; it was {good:.3g}"
+    agreeing = "The outputs agree" if parting.stage == "loss" else "The outputs and the loss agree"
+    subject = "the loss" if subject == "loss" else subject
+    return f"{agreeing}, but {subject} is {bad:.6g}; it was {good:.6g}"
+
+
+def _shapes(shapes: object) -> str:
+    return ", ".join(map(str, shapes)) if isinstance(shapes, list | tuple) else str(shapes)
+
+
+def _about_rewrite(rewrite: Rewrite, ends: Ends, session: Session) -> str:
+    options, said = session.options, ["No single commit of the rewrite can be named."]
+    if pin := rewrite.tf_keras:
+        # tf-keras requires `tensorflow`, which pip would lay over a tensorflow-cpu.
+        install = command_for(pin, options).replace(" install ", " install --no-deps ", 1)
+        said += ["Your script worked with Keras 2, which lives on as tf-keras:", f"  {install}"]
+        said += ["  export TF_USE_LEGACY_KERAS=1"]
+        texts = "\n".join(session.here.probe.python)
+        if lines := list(dict.fromkeys(_OWN_IMPORT.findall(texts)))[:_MOST_IMPORTS]:
+            said += [
+                "and with these imports changed:",
+                *(f"  {line}  ->  {_as_legacy(line)}" for line in lines),
+            ]
+    else:
+        said.append("Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1, untested here.")
+    if rewrite.newest:
+        version, seen = rewrite.newest
+        if seen.verdict.value == "good" and works(seen.run, ends.good_run):
+            search = options.suggestion(good=version, bad=ends.bad.name, budget=None)
+            said += [
+                f"Keras {version}, the newest, behaves as Keras 2 did. This finds the fix:",
+                f"  {search}",
+            ]
+        elif seen.verdict.value == "bad":
+            said.append(f"Keras {version}, the newest, still behaves like this.")
+        else:
+            said.append(
+                f"Keras {version}, the newest, does not behave as Keras 2 did: {happened(seen.run)}"
+            )
+    return "\n".join([*said, f"To move to Keras 3, see {GUIDE}"])
+
+
+def _as_legacy(line: str) -> str:
+    if re.match(r"import keras(\.[\w.]+)?\s*(#|$)", line):
+        return "import tf_keras as keras"
+    return line.replace("keras", "tf_keras", 1)
