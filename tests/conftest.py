@@ -1,3 +1,4 @@
+import importlib.util
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +9,19 @@ import pytest
 
 pytest.register_assert_rewrite("tests.user")
 
-from tests.toys import History, PackageIndex  # noqa: E402
+from tests.toys import BASE, History, PackageIndex  # noqa: E402
 from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip  # noqa: E402
+
+BUGS = """
+from keras.src import layers as _layers, losses as _losses
+
+def _fails(self, *arguments, **more):
+    raise TypeError("Huber cannot take these labels")
+
+_losses.Huber.__call__ = _fails
+_layers.Rescaling.call = lambda self, inputs: inputs * self.scale
+_layers.LeakyReLU.__init__.__defaults__ = (0.1,)
+"""
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +90,14 @@ def kaggle_like(tmp_path_factory):
     python = new_python(tmp_path_factory.mktemp("kaggle"))
     pip(python, "install", "ipykernel", "setuptools<81", *KAGGLES)
     return python
+
+
+@pytest.fixture(scope="session")
+def real_keras(tmp_path_factory):
+    """The installed Keras. In v3.1.0 only `keras.number.N` differs, and in v3.2.0 it has bugs."""
+    installed = Path(importlib.util.find_spec("keras").origin).parent
+    files = {str(p.relative_to(installed.parent)): p.read_text() for p in installed.rglob("*.py")}
+    history = History(tmp_path_factory.mktemp("real") / "keras", BASE | files)
+    history.steps(1, tag="v3.1.0")
+    history.commit("Tidy", {"keras/__init__.py": files["keras/__init__.py"] + BUGS}, tag="v3.2.0")
+    return history

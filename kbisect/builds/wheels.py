@@ -49,7 +49,8 @@ def requirements(site: Path, python_version: str) -> list[Requirement]:
 def main_module(site: Path, project: str) -> str:
     """What people import from a project: tensorflow for tensorflow-cpu, keras_hub for keras-hub."""
     name = project.replace("-", "_")
-    infos = sorted(site.glob("*.dist-info"))
+    if not (infos := sorted(site.glob("*.dist-info"))):
+        return name
     metadata = next(
         (m for m in infos if canonicalize_name(m.name.partition("-")[0]) == project), infos[0]
     )

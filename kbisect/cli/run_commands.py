@@ -50,7 +50,9 @@ def check(context: click.Context, /, words: tuple[str, ...], **_: Any) -> int:
     from dataclasses import replace
 
     from kbisect.report import outline, progress, terminal
+    from kbisect.report.prompts import with_repository
     from kbisect.report.story import versions
+    from kbisect.session.repositories import Unconfirmed
     from kbisect.workflow.check import check as check_versions
 
     chosen = options.parsed(context)
@@ -59,7 +61,12 @@ def check(context: click.Context, /, words: tuple[str, ...], **_: Any) -> int:
     if not words:
         raise click.UsageError("Name a probe and versions, as in: kbisect check train.py 3.6 3.7")
     with progress.open_display(chosen.verbose) as display:
-        rows = versions.rows(check_versions(chosen, words, display.emit))
+        try:
+            checked = check_versions(chosen, words, display.emit)
+        except Unconfirmed as address:
+            chosen = with_repository(chosen, Unconfirmed(address.url, chosen, words), display)
+            checked = check_versions(chosen, words, display.emit)
+    rows = versions.rows(checked)
     terminal.show([outline.Table([["Version", "Verdict", "Time", "What happened"], *rows])])
     if len(rows) < len(words):
         terminal.show([outline.Prose("The time budget ended here. Run the same command to go on.")])

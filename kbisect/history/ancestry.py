@@ -2,6 +2,7 @@
 
 from packaging.version import Version
 
+from kbisect.history.cherry_picks import cherry_picks
 from kbisect.history.repository import Repository
 from kbisect.model.target import Target
 
@@ -13,7 +14,7 @@ def releases_with(repository: Repository, commit: Target) -> tuple[list[Version]
     }
     descending = set(repository.tags("--contains", commit.id))
     copied: set[str] = set()
-    for copy in repository.cherry_picks(commit):
+    for copy in cherry_picks(repository, commit):
         copied.update(repository.tags("--contains", copy))
     return (
         [version for version, tag in tags.items() if tag in descending],

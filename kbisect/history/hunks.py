@@ -8,7 +8,6 @@ from itertools import groupby, islice
 from unidiff import Hunk
 
 from kbisect.history.repository import Repository
-from kbisect.history.shipped_files import ships
 from kbisect.history.suspicion import Trace, functions_at
 
 
@@ -22,6 +21,7 @@ class Piece:
     order: int
     ran: bool = False  # it changes a function that ran
     reached: bool = False  # that, or something else that can have an effect on the run
+    ships: bool = True
 
     def reversed(self) -> "Piece":
         text = re.sub(r"^@@ -(\S+) \+(\S+)", r"@@ -\2 +\1", self.text)
@@ -38,8 +38,9 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
     pieces: list[Piece] = []
     for file in repository.diff(commit):
         header = str(file).partition("\n@@ ")[0].rstrip("\n") + "\n"
+        ships = repository.ships(file.path)
         if not len(file):
-            pieces.append(Piece(file.path, header, "", len(pieces), reached=ships(file.path)))
+            pieces.append(Piece(file.path, header, "", len(pieces), reached=ships, ships=ships))
         imported = trace.name_of(file.path) in trace.imported
         sources = ["", ""]
         if imported or trace.name_of(file.path) in trace.files:
@@ -53,9 +54,9 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
             # Packaging decides what the probe can import, and data files are read untraced.
             is_code = re.fullmatch(r".*/.*\.py", file.path)
             reached = ran or (imported and _outside_functions(hunk, sources)) or not is_code
-            reached = bool(reached and ships(file.path, requirements=True))
-            pieces.append(Piece(file.path, header, str(hunk), len(pieces), ran, reached))
-    return sorted(pieces, key=lambda piece: (not piece.ran, not ships(piece.path)))
+            reached = bool(reached and repository.ships(file.path, requirements=True))
+            pieces.append(Piece(file.path, header, str(hunk), len(pieces), ran, reached, ships))
+    return sorted(pieces, key=lambda piece: (not piece.ran, not piece.ships))
 
 
 def _outside_functions(hunk: Hunk, sources: list[str]) -> bool:

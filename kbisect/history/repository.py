@@ -13,9 +13,8 @@ from tempfile import TemporaryDirectory
 from packaging.version import Version
 from unidiff import PatchSet
 
-from kbisect.history import refs
+from kbisect.history import refs, shipped_files
 from kbisect.history.git import Git, GitFailed
-from kbisect.history.shipped_files import REQUIREMENTS, ships
 from kbisect.model.errors import BadInput, BuildFailed, EnvironmentProblem
 from kbisect.model.target import Target, digest
 
@@ -53,6 +52,10 @@ class Repository:
     ) -> None:
         self.git, self.name, self._download, self._up_to_date = git, name, fetch, up_to_date
         self.package = ""  # whose releases its tags are read for
+        self.has_keras_layout = True
+
+    def ships(self, path: str, requirements: bool = False) -> bool:
+        return shipped_files.ships(path, requirements, self.has_keras_layout)
 
     @cached_property
     def releases(self) -> dict[Version, str]:
@@ -228,7 +231,9 @@ class Repository:
         for (commit, parent), block in zip(pairs, blocks, strict=True):
             rows = re.findall(r'(?m)^:\d+ \d+ (\w+) (\w+) \w+\t"?(.*?)"?$', block)
             changes = [
-                Change(path, before, after) for before, after, path in rows if ships(path, listed)
+                Change(path, before, after)
+                for before, after, path in rows
+                if self.ships(path, listed)
             ]
             if not changes:
                 span.same.setdefault(commit, parent)
@@ -255,12 +260,12 @@ class Repository:
         """The same for two commits that ship the same files."""
         entries = self.git("ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
         listed = self._builds_from_requirements(commit)
-        return digest(*(entry for entry in entries if ships(entry.partition("\t")[2], listed)))
+        return digest(*(entry for entry in entries if self.ships(entry.partition("\t")[2], listed)))
 
     def _builds_from_requirements(self, commit: str) -> bool:
         files = ("setup.py", "setup.cfg", "pyproject.toml", "pip_build.py")
         blobs = self.blobs(f"{commit}:{name}" for name in files).values()
-        return any(re.search(REQUIREMENTS.encode(), blob) for blob in blobs)
+        return any(re.search(shipped_files.REQUIREMENTS.encode(), blob) for blob in blobs)
 
     def diff(self, commit: str) -> PatchSet:
         """Against the first parent. Bytes that are not UTF-8 survive as surrogates."""
@@ -311,29 +316,6 @@ class Repository:
                 copy("update-ref", name, commit)
             copy("symbolic-ref", "HEAD", "refs/heads/master")
             copy("bundle", "create", "--quiet", str(file), "HEAD", "--tags", *kept)
-
-    def cherry_picks(self, target: Target) -> list[str]:
-        """Tagged commits on other branches that bring in the same change, alone or squashed."""
-        others = ["--tags", f"^{target.id}", f"^{self.default_branch}"]
-        wanted = {p: lines for p, lines in self._changed_lines(target.id).items() if ships(p)}
-        touching = self.git("rev-list", "--no-merges", *others, "--", *wanted).split()
-        return [
-            commit
-            for commit in (touching if wanted else ())
-            if (theirs := self._changed_lines(commit))
-            and all(lines <= theirs.get(path, set()) for path, lines in wanted.items())
-        ]
-
-    def _changed_lines(self, commit: str) -> dict[str, set[str]]:
-        return {
-            file.path: {
-                str(n).rstrip()
-                for hunk in file
-                for n in hunk
-                if not n.is_context and n.value.strip()
-            }
-            for file in self.diff(commit)
-        }
 
 
 def _refuse_too_many(commits: int) -> None:

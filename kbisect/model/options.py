@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -176,8 +176,14 @@ class Options:
         words += [self.probe] if self.probe else []
         return [*words, "--", *self.args] if self.args else words
 
-    def command_line(self, hidden: Collection[str] = ("resume_from", "fresh")) -> str:
-        """The command that goes on with this search here."""
+    def command_line(
+        self, hidden: Collection[str] = ("resume_from", "fresh"), checked: Sequence[str] = ()
+    ) -> str:
+        """The command that goes on here with this search, or with a check of some versions."""
+        if checked:
+            arguments = ["--", *self.args] if self.args else []
+            words = replace(self, args=()).words(hidden)
+            return shlex.join(["kbisect", "check", *words, *checked, *arguments])
         return shlex.join(["kbisect", "run", *self.words(hidden)])
 
     def for_others(self) -> str:

@@ -1,10 +1,9 @@
 """Makes a probe of a saved model, without loading it or running any code from it."""
 
 import json
-import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
@@ -17,6 +16,7 @@ from kbisect.builds.interpreter import users_python
 from kbisect.history.refs import as_version
 from kbisect.model.errors import BadInput
 from kbisect.model.options import Options
+from kbisect.probe import custom_objects
 from kbisect.probe.model import IN_SCRATCH, Probe
 from kbisect.store.fingerprint import Code
 
@@ -25,7 +25,6 @@ _SCRIPT = "load_and_predict.py"
 _LAST_KERAS_2 = "2.15.0"
 _LARGEST_CONFIG = 100_000_000
 _HDF5, _ZIP = b"\x89HDF", b"PK"
-_KERAS_OWN = re.compile(r"(tf_)?keras(_hub|_nlp|_cv)?(\..*)?")
 _READ_HDF5 = """import h5py, json, sys
 with h5py.File(sys.argv[1], "r") as file:
     texts = {name: file.attrs.get(name, "") for name in ("model_config", "keras_version")}
@@ -60,20 +59,18 @@ def with_its_version(options: Options) -> Options:
 
 def load(options: Options) -> Probe:
     typed, config = options.probe or "", _read(options).config
-    if any(map(_holds_code, _parts(config))):
+    if custom_objects.holds_code(config):
         raise BadInput(
             f"{typed} holds Python code, in a Lambda layer, and loading it would run that code.\n"
             "If you trust the file, save this as load.py, and give kbisect that:\n"
             f"  import keras\n  keras.models.load_model({typed!r}, safe_mode=False)"
         )
-    if own := _custom({**config, "compile_config": None}):
-        raise BadInput(f"{typed} needs code of yours: {', '.join(own)}.\n{script_for(typed, own)}")
-    for_training = _custom(config)
+    if own := custom_objects.named_in({**config, "compile_config": None}):
+        script = custom_objects.script_for(options, own)
+        raise BadInput(f"{typed} needs code of yours: {', '.join(own)}.\n{script}")
+    for_training = custom_objects.named_in(config)
     template = Template(resources.files(__package__).joinpath(f"{_SCRIPT}.txt").read_text())
     text = template.substitute(path=repr(typed), options=", compile=False" if for_training else "")
-    notice = (
-        f"{typed} is loaded without its training settings, which need {', '.join(for_training)}."
-    )
     return Probe(
         name=typed,
         text=text,
@@ -85,52 +82,16 @@ def load(options: Options) -> Probe:
         sources={Path(options.cwd, _SCRIPT): text},
         python=(text,),
         main={_SCRIPT: text},
-        notices=[notice] if for_training else [],
+        notices=[_without_training(options, for_training)] if for_training else [],
     )
 
 
-def script_for(typed: str, names: Sequence[str]) -> str:
-    objects = ", ".join(f"{name!r}: my_module.{re.split('[>.]', name)[-1]}" for name in names)
+def _without_training(options: Options, names: Sequence[str]) -> str:
     return (
-        "Save this as load.py, with your own module for my_module, and give kbisect that:\n"
-        "  import keras, my_module\n"
-        f"  keras.models.load_model({typed!r}, custom_objects={{{objects}}})"
+        f"{options.probe} is loaded without its training settings, which need code of yours: "
+        f"{', '.join(names)}. A bug in loading those needs a script. "
+        + custom_objects.script_for(options, names)
     )
-
-
-def _parts(config: Any) -> Iterator[dict[str, Any]]:
-    pending = [config]
-    for each in pending:
-        if isinstance(each, dict):
-            yield each
-            pending += each.values()
-        elif isinstance(each, list):
-            pending += each
-
-
-def _holds_code(part: dict[str, Any]) -> bool:
-    """A Lambda layer may also name a function, which then is a custom object or Keras's own."""
-    config = part.get("config")
-    return part.get("class_name") == "__lambda__" or (
-        isinstance(config, dict) and config.get("function_type") == "lambda"
-    )
-
-
-def _custom(config: dict[str, Any]) -> list[str]:
-    """What comes from no module of Keras's. An .h5 file does not say, so its first run must."""
-    names = []
-    for part in _parts(config):
-        if (
-            "module" in part
-            and "class_name" in part
-            and not _KERAS_OWN.fullmatch(str(part["module"]))
-        ):
-            is_function = part["class_name"] == "function"
-            name = str(
-                part["config"] if is_function else part.get("registered_name") or part["class_name"]
-            )
-            names.append(name)
-    return list(dict.fromkeys(names))
 
 
 def _read(options: Options) -> Saved:

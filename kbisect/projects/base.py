@@ -32,6 +32,10 @@ class Project:
         return self.name.replace("-", "_")
 
     @property
+    def title(self) -> str:
+        return self.name
+
+    @property
     def url(self) -> str:
         return f"https://github.com/{self.github}.git"
 

@@ -46,6 +46,10 @@ class Keras(_AnyKeras):
     has_backends = True
     rewrite = Version("2.15.0"), Version("3.0.0")
 
+    @property
+    def title(self) -> str:
+        return "Keras"
+
     def check(self, options: Options, users: Interpreter | None = None) -> None:
         refuse_tensorflows_numbers(options, users)
 

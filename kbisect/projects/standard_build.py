@@ -7,6 +7,9 @@ import shutil
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from kbisect.agent import pep517_build
 from kbisect.builds import wheels
@@ -18,7 +21,7 @@ _LEGACY = {
     "requires": ["setuptools>=70.1,<81"],
     "build-backend": "setuptools.build_meta:__legacy__",
 }
-_DESCRIPTIONS = ("pyproject.toml", "setup.cfg", "setup.py")
+DESCRIPTIONS = ("pyproject.toml", "setup.cfg", "setup.py")
 _COMPILING = re.compile(r"maturin|scikit.build|mesonpy|ext[_-]modules *=|rust_extensions *=")
 _DEPTHS = ("", "*/", "*/*/", "*/*/*/")
 
@@ -31,15 +34,7 @@ def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
     root = _root_of(source, name)
     if _COMPILING.search(_description(root)):
         raise Compiled
-    try:
-        text = (
-            (root / "pyproject.toml").read_text("utf-8", "replace")
-            if (root / "pyproject.toml").exists()
-            else ""
-        )
-        system = _LEGACY | tomllib.loads(text).get("build-system", {})
-    except tomllib.TOMLDecodeError as error:
-        raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
+    system = _build_system(root / "pyproject.toml")
     (dist := source.parent / "dist").mkdir()
     arguments = [system["build-backend"], str(dist), *system.get("backend-path", ())]
 
@@ -66,16 +61,29 @@ def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
     if not wheel.name.endswith("-none-any.whl"):
         raise Compiled
     wheels.unpack(wheel, site)
+    built = canonicalize_name(wheel.name.partition("-")[0])
+    if built != name and not (site / name.replace("-", "_")).exists():
+        raise BuildFailed(f"it builds {built}, and not {name}")
+
+
+def _build_system(pyproject: Path) -> dict[str, Any]:
+    if not pyproject.exists():
+        return _LEGACY
+    try:
+        described = tomllib.loads(pyproject.read_text("utf-8-sig", "replace"))
+    except tomllib.TOMLDecodeError as error:
+        raise BuildFailed(f"its pyproject.toml cannot be read: {error}") from None
+    return {**_LEGACY, **described.get("build-system", {})}
 
 
 def _description(folder: Path) -> str:
-    paths = (folder / name for name in _DESCRIPTIONS)
+    paths = (folder / name for name in DESCRIPTIONS)
     return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
 
 
 def _root_of(source: Path, name: str) -> Path:
     """The folder whose description gives this name, or else the only one that has any."""
-    patterns = (depth + file for depth in _DEPTHS for file in _DESCRIPTIONS)
+    patterns = (depth + file for depth in _DEPTHS for file in DESCRIPTIONS)
     folders = list(
         dict.fromkeys(path.parent for each in patterns for path in sorted(source.glob(each)))
     )

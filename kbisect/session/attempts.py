@@ -43,8 +43,8 @@ class Attempts:
                 if (attempts := attempts + 1) == ATTEMPTS:
                     raise EnvironmentProblem(
                         f"{name} could not be tested in {ATTEMPTS} tries: {cause}.\n"
-                        "That is no verdict, and finished runs are kept. Free some memory "
-                        "or disk space, then run the same command again."
+                        f"That is no verdict on {self.builder.project.title}, and finished runs "
+                        "are kept. Free some memory or disk space, then run the same command again."
                     ) from None
                 self.emit(Notice(f"Trying {name} again: {cause}."))
                 continue

@@ -1,6 +1,6 @@
 """Opens the history of the searched package, and refuses one whose commits cannot be built."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,16 +14,19 @@ from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Note
 from kbisect.model.options import Options
 from kbisect.projects import project_named
+from kbisect.projects.standard_build import DESCRIPTIONS
 
 
 class Unconfirmed(BadInput):
     """The address of the repository comes from a package's metadata, and nobody has seen it."""
 
-    def __init__(self, url: str, options: Options) -> None:
+    def __init__(self, url: str, options: Options, checked: Sequence[str] = ()) -> None:
+        """`checked` are the versions, if the command was `check`."""
+        command = replace(options, repo=url).command_line(checked=checked)
         super().__init__(
             f"The metadata of {options.project} names {url} as its repository.\n"
             "Building a commit runs that repository's code, so confirm the address with --repo:\n"
-            f"  {replace(options, repo=url).command_line()}"
+            f"  {command}"
         )
         self.url = url
 
@@ -49,8 +52,18 @@ def open_repository(
         if not options.repo:
             raise _without_address(options, index())
     repository = _open(options, cache, emit)
-    repository.package = project.name
+    repository.package, repository.has_keras_layout = project.name, bool(project.github)
+    if not project.github and not _describes_a_package(repository):
+        raise BadInput(
+            f"{options.repo} has no pyproject.toml or setup.py to build {project.name} with.\n"
+            "Add --releases to search its releases, or name its own repository with --repo."
+        )
     return repository
+
+
+def _describes_a_package(repository: Repository) -> bool:
+    paths = repository.git("ls-tree", "-r", "--name-only", repository.default_branch).splitlines()
+    return any(path.endswith(DESCRIPTIONS) for path in paths)
 
 
 def _without_address(options: Options, index: Index) -> BadInput:

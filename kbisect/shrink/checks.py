@@ -16,12 +16,13 @@ class Check:
     expected: object
     tolerance: float | None = None  # for a fraction; infinite if it only has to be finite
 
-    @property
-    def plain(self) -> str:
+    def plain(self, has_numpy: bool) -> str:
         if self.tolerance is None:
             return f"assert {self.expression} == {self.expected!r}, {self.expression}"
         if math.isinf(self.tolerance):
-            return f"assert np.isfinite({self.expression})"
+            return f"assert {'np' if has_numpy else 'math'}.isfinite({self.expression})"
+        if not has_numpy:
+            return f"assert abs({self.expression} - {self.expected!r}) < {self.tolerance:g}"
         return f"np.testing.assert_allclose({self._arguments})"
 
     @property

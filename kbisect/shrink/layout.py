@@ -19,6 +19,7 @@ _IMPORTS = {
     "pd": "import pandas as pd",
     "tf": "import tensorflow as tf",
 }
+_STANDARD = ("faulthandler", "math", "os", "random", "warnings")
 _OBSERVER = "from _kbisect_agent.recording.views import observe"
 
 
@@ -28,6 +29,7 @@ class Setting:
 
     packages: tuple[str, ...]  # that a replay may mention
     backend: str = ""  # empty for the default
+    has_numpy: bool = True
     cpus: int = 0  # devices, if there were several and all were on the CPU
     seed: int | None = None
     seeds_through: str = ""  # the function that seeds all generators, if there is one
@@ -50,7 +52,9 @@ def for_trial(body: Body, setting: Setting) -> str:
 
 
 def as_script(body: Body, check: Check | None, setting: Setting, remark: str) -> str:
-    head, rest = _completed(_checked(body, check.plain if check else ""), setting)
+    head, rest = _completed(
+        _checked(body, check.plain(setting.has_numpy) if check else ""), setting
+    )
     lines = [*_lines(head), "", *_lines(rest[:-1]), f"# {remark}", *_lines(rest[-1:])]
     return "\n".join(lines).strip() + "\n"
 
@@ -122,7 +126,7 @@ def _completed(body: Body, setting: Setting) -> tuple[Body, Body]:
     settings = code.parse("\n".join(early)) + [each for each in rest if _sets_variable(each)]
     imports = {ast.unparse(each) for each in rest if isinstance(each, code.IMPORTS)}
     for name in code.used(*settings, *rest) - code.bound(*rest):
-        if name in (*_IMPORTS, *setting.packages, "os", "warnings", "faulthandler", "random"):
+        if name in (*_IMPORTS, *setting.packages, *_STANDARD):
             imports.add(_IMPORTS.get(name, f"import {name}"))
     own = sorted(n for n in imports if re.split(r"[ .]", n)[1] in sys.stdlib_module_names)
     others = sorted(imports.difference(own), key=lambda line: (line.startswith("from"), line))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from kbisect.builds import sources
 from kbisect.model.errors import BadInput, OutOfTime
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.options import Options
@@ -88,8 +89,11 @@ def _commit_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path)
     name = sifted.at_fault[0][0]
     if options.releases or len(sifted.releases) != 2 or not sifted.bad_mix:
         return None
-    # With Keras among the changed packages, --repo is taken to mean Keras's.
+    # With Keras among the changed packages, --repo is Keras's, unless this package names it.
+    own = sources.installed(name, mixes.mixer.python)
     is_for_keras = name != options.project and options.project in mixes.suspects()
+    if own and options.repo == sources.repository_of(own):
+        is_for_keras = False
     return replace(
         options,
         package=name,

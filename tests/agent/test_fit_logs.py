@@ -1,12 +1,8 @@
 """Real Keras on the real backends, with a history of two commits over the installed package."""
 
-import importlib.util
 import sys
-from pathlib import Path
 
 import pytest
-
-from tests.toys import BASE, History
 
 pytestmark = pytest.mark.slow
 
@@ -33,15 +29,6 @@ model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse", metrics=[Overflows(), always_nan])
 x = np.ones((200, 1), "float32")
 """
-
-
-@pytest.fixture(scope="module")
-def real_keras(tmp_path_factory):
-    installed = Path(importlib.util.find_spec("keras").origin).parent
-    files = {str(p.relative_to(installed.parent)): p.read_text() for p in installed.rglob("*.py")}
-    history = History(tmp_path_factory.mktemp("real") / "keras", BASE | files)
-    history.steps(1, tag="v3.1.0")
-    return history
 
 
 @pytest.fixture

@@ -68,3 +68,15 @@ def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
     done = user.finds(8, probe)
     assert "discarded" in done.report
     assert done.result["confidence"] is None
+
+
+@pytest.mark.parametrize(("start", "stays_warm"), [("", True), ("random.random()", False)])
+def test_a_backend_that_draws_as_it_is_imported_hides_no_small_change(user, start, stays_warm):
+    (user.own_python() / "jax.py").write_text("import random\nrandom.random()\n")
+    probe = f"import random\n{start}\nimport jax, keras\n"
+    probe += "print('loss', random.random() + 0.01 * (keras.N >= 7))\n"
+
+    done = user.finds(7, probe)
+
+    assert "skip" not in done.err
+    assert user.ran_warm() == stays_warm

@@ -81,8 +81,13 @@ def give_users_tf_keras() -> None:
             name = f"tf_{name}"
         return usual(name, globals, locals, fromlist, level)
 
-    importing.__code__ = importing.__code__.replace(co_filename="<frozen importlib._bootstrap>")
-    builtins.__import__ = importing
+    builtins.__import__ = as_import_system(importing)
+
+
+def as_import_system(function: Any) -> Any:
+    """Under this file's name, tracebacks and warnings skip it like the rest of that system."""
+    function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+    return function
 
 
 def time_imports() -> None:
@@ -100,9 +105,7 @@ def time_imports() -> None:
             machinery._find_and_load = timed
             channel.send("importing", seconds=time.monotonic() - begun)
 
-    # Under this name, tracebacks and warnings skip it like the rest of the import system.
-    timed.__code__ = timed.__code__.replace(co_filename=load.__code__.co_filename)
-    machinery._find_and_load = timed
+    machinery._find_and_load = as_import_system(timed)
 
 
 class _SharedBytecode(SourceFileLoader):

@@ -12,11 +12,12 @@ from contextlib import suppress
 from typing import Any, Callable
 
 from ..wire import channel
-from .imports import Importer
+from .imports import Importer, as_import_system
 from .origins import is_users
 
 SEEDED = "KBISECT_SEEDED"
 _held_back: list[Callable[[], object]] = []
+_seeded: list[Any] = []  # the state that `random` was given
 
 
 def note_device(path: object, *_: object) -> None:
@@ -84,6 +85,7 @@ def _seed(seed: int, importer: Importer) -> Callable[[], None]:
             channel.send("fact", dice=hashlib.sha256(str(drawn).encode()).hexdigest()[:12])
 
     random.seed(seed)
+    _undo_draws_of_imports()
     track(random.getstate)
     track(entropy.getstate)
     os.register_at_fork(after_in_child=entropy.seed)
@@ -94,6 +96,30 @@ def _seed(seed: int, importer: Importer) -> Callable[[], None]:
     }.items():
         importer.after(name, _quietly(action))
     return atexit.register(_quietly(report))
+
+
+def is_untouched() -> bool:
+    """The script has neither seeded `random` nor drawn from it."""
+    return random.getstate() in _seeded
+
+
+def _undo_draws_of_imports() -> None:
+    """A library may draw as it is imported, which a warm start has done before the seed.
+
+    Once the script has seeded or drawn for itself, its numbers are left as they come.
+    """
+    machinery: Any = sys.modules["_frozen_importlib"]
+    load = machinery._find_and_load
+    _seeded[:] = [random.getstate()]
+
+    def loading(name: str, *arguments: Any) -> Any:
+        was_untouched = "." not in name and is_untouched()
+        module = load(name, *arguments)
+        if was_untouched and not is_users(getattr(module, "__file__", None) or "<built in>"):
+            random.setstate(_seeded[0])
+        return module
+
+    machinery._find_and_load = as_import_system(loading)
 
 
 def _quietly(action: Callable[..., None]) -> Callable[..., None]:

@@ -13,6 +13,7 @@ import gc
 import importlib
 import json
 import os
+import random
 import signal
 import socket
 import sys
@@ -59,17 +60,18 @@ class _Preloaded:
         self._hidden: dict[str, types.ModuleType] = {}
         self._specs: dict[str, Any] = {}
         self._expected_env: dict[str, str] = {}
+        self._drew = False
 
     def load(self, names: list[str]) -> None:
         os.environ.update(self._early)
-        before = dict(os.environ)
+        before, dice = dict(os.environ), random.getstate()
         sys.meta_path.insert(0, self)
         gc.disable()  # collecting takes a quarter of the import's time, and frees little
         for name in names:
             with suppress(ImportError):
                 importlib.import_module(name)
         sys.meta_path.remove(self)
-        self.exported = _settings(before)
+        self.exported, self._drew = _settings(before), random.getstate() != dice
         for name in [name for name in sys.modules if name.partition(".")[0] == "keras"]:
             del sys.modules[name]
         self._paths = [
@@ -110,6 +112,9 @@ class _Preloaded:
         late = sorted(_settings(self._expected_env))
         if late:
             _give_up(f"the probe sets {late[0]} before it imports {module.__name__}")
+        is_first = len(self._hidden) == len(self._specs) - 1
+        if self._drew and is_first and not seeds.is_untouched():
+            _give_up(f"the probe uses `random` before it imports {module.__name__}, which does too")
         for name in self.keras_imports[-1:] if module.__name__ == "tensorflow" else ():
             with suppress(ImportError, AttributeError):
                 importlib.import_module(name)

@@ -9,6 +9,7 @@ from typing import assert_never
 from kbisect.builds import sources
 from kbisect.builds.distributions import Distribution, installed_in
 from kbisect.builds.interpreter import Interpreter, project_of
+from kbisect.history.refs import as_version
 from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, Options
 from kbisect.model.result import Reason
@@ -157,6 +158,11 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
         case Reason.SWAPPED:
             swapped = options.suggestion(good=ends.bad.name, bad=ends.good.name)
             return good_fails(ends), listing + (cause or f"If you mixed them up, run:\n  {swapped}")
+        case Reason.SKIPPED if _neither_builds(ends, options):
+            return "Neither version builds.", listing + (
+                f"Check that this is the repository of {options.project}, or search its releases:"
+                f"\n  {options.suggestion(releases=True, repo=None)}"
+            )
         case Reason.SKIPPED:
             return "A version cannot be tested.", listing + (
                 cause or "Choose a version next to it."
@@ -218,6 +224,13 @@ def _one_line(run: Observation) -> str:
     last = run.tail.strip().rpartition("\n")[2]
     said = f", last printed: {failures.shorten(last, 120)}" if last and not run.error else ""
     return failures.happened(run) + said
+
+
+def _neither_builds(ends: Ends, options: Options) -> bool:
+    are_releases = all(as_version(ref or "0") for ref in (options.good, options.bad))
+    if options.releases or not are_releases or project_named(options.project).github:
+        return False
+    return bool(ends.good_run.build_error and ends.bad_run.build_error)
 
 
 def _elsewhere(ends: Ends, options: Options, python: Interpreter) -> str:

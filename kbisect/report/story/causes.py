@@ -9,7 +9,7 @@ from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, KNOWN_BACKENDS, Options
 from kbisect.model.target import Target
-from kbisect.probe import saved_model
+from kbisect.probe import custom_objects, saved_model
 from kbisect.symptoms import failures, startup
 from kbisect.workflow.phases import companions
 
@@ -33,7 +33,7 @@ def in_environment(
         return run.error.message
     unknown = run.error and _UNKNOWN_OBJECT.search(run.error.message)
     if unknown and saved_model.is_named(options):
-        script = saved_model.script_for(options.probe or "", [unknown[1]])
+        script = custom_objects.script_for(options, [unknown[1]])
         return f"The model needs code of yours: {unknown[1]}. {script}"
     if module := startup.missing_module(run):
         project = project_of(module)

@@ -67,7 +67,7 @@ def curves(searched: Searched, culprit: str, records: Sequence[Record]) -> list[
 
 def own_line(ending: Ending, probe: Probe) -> str:
     """The statement of the user's that fails, or that prints the difference."""
-    if not (ending.symptom and ending.ends):
+    if probe.is_model or not (ending.symptom and ending.ends):
         return ""
     run, place = ending.ends.bad_run, ending.symptom.place
     tested = run.tests.get(ending.symptom.test)

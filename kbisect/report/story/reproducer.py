@@ -58,6 +58,8 @@ def with_reproducer(findings: Findings, facts: Facts) -> Findings:
 
 def _may_shrink(facts: Facts) -> bool:
     first = facts.endings[0]
+    if facts.session.here.probe.is_model:
+        return False
     if not isinstance(first, Searched) or first.certainty.flaky or facts.session.options.flaky:
         return False
     return first.symptom.sign(first.ends.bad_run) is not None

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kbisect.history.hunks import Piece, as_patch, pieces_of
-from kbisect.history.shipped_files import ships
 from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.search.reduction import reduce
@@ -35,7 +34,7 @@ def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
 
 def _shipped(case: Case) -> list[Piece]:
     pieces = pieces_of(case.repository, case.culprit.id, case.searched.trace)
-    return sorted((piece for piece in pieces if ships(piece.path)), key=lambda piece: piece.order)
+    return sorted((piece for piece in pieces if piece.ships), key=lambda piece: piece.order)
 
 
 def smallest_change(case: Case) -> Smallest:

@@ -204,6 +204,7 @@ def _setting(run: Observation, sign: Sign, searched: Searched, session: Session)
     return layout.Setting(
         packages=(module, "keras"),
         backend="" if run.backend == "tensorflow" else run.backend or "",
+        has_numpy="numpy" in run.versions,
         cpus=len(run.devices) if len(run.devices) > 1 and not run.accelerators else 0,
         seed=(seed or 0) if is_seeded or (seed and seed != FIRST_SEED) else None,
         seeds_through="keras.utils.set_random_seed" if is_keras and run.devices else "",
