@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from scripts.benchmark import joint_runs
+from scripts.benchmarks.searches import joint_runs
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 
 import pytest
 
@@ -86,3 +87,24 @@ def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
 
     assert done.result["divergence"] is None
     assert "agree on your model" in done.report
+
+
+@pytest.mark.full
+def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user):
+    probe = START + (
+        "memory = layers.ConvLSTM2D(2, 1, name='memory')\n"
+        "model = keras.Sequential([keras.Input((2, 3, 3, 1)), memory])\n"
+        "model.set_weights([np.full(each.shape, 0.5) for each in model.get_weights()])\n"
+        "print('predicts', model.predict(np.ones((1, 2, 3, 3, 1)), verbose=0).sum())\n"
+    )
+    user.history = None
+
+    done = user.search(probe, "--releases", good="2.15", bad=version("keras"), status=1)
+
+    assert (done.result["outcome"], done.result["reason"]) == ("range", "keras-3-rewrite")
+    assert done.result["divergence"]["detail"] == (
+        "`memory` (ConvLSTM2D): recurrent_activation defaults to sigmoid; it was hard_sigmoid"
+    )
+    assert "Your script worked with Keras 2" in done.text
+    assert "TF_USE_LEGACY_KERAS=1" in done.text
+    assert "from keras import layers -> from tf_keras import layers" in done.text

@@ -1,0 +1,1 @@
+"""Each part yields the rows of one table in docs/performance.md."""
