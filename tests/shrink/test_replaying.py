@@ -61,3 +61,21 @@ def test_the_project_and_its_data_are_left_behind(user, real_keras, arguments, n
     env = {**user.env, "KERAS_BACKEND": "jax"}
     for command in (["reproducer.py"], ["-m", "pytest", "test_it.py"]):
         assert subprocess.run([sys.executable, *command], cwd=empty, env=env).returncode == 0
+
+
+def test_a_test_with_fixtures_needs_no_pytest_afterwards(user, real_keras):
+    user.history, user.python = real_keras, sys.executable
+    tests = (
+        "import keras, numpy, pytest\n"
+        "@pytest.fixture\n"
+        "def zeros():\n    return numpy.zeros((2, 3))\n"
+        "@pytest.mark.parametrize('offset', [5])\n"
+        "def test_shift(zeros, offset):\n"
+        "    assert keras.layers.Rescaling(1, offset)(zeros).sum() == 30\n"
+    )
+    where = {"good": "v3.1.0", "bad": "v3.2.0", "name": "test_probe.py"}
+
+    done = user.finds(2, tests, "--backend", "jax", "--shrink", **where)
+
+    assert done.result["reproducer"]["standalone"]
+    assert "pytest" not in (user.out / "reproducer.py").read_text()

@@ -99,12 +99,12 @@ def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user
     )
     user.history = None
 
-    done = user.search(probe, "--releases", good="2.15", bad=version("keras"), status=1)
+    done = user.search(probe, "--releases", good="2.15", bad=version("keras"))
 
-    assert (done.result["outcome"], done.result["reason"]) == ("range", "keras-3-rewrite")
+    assert done.culprit == "3.0.0"
     assert done.result["divergence"]["detail"] == (
         "`memory` (ConvLSTM2D): recurrent_activation defaults to sigmoid; it was hard_sigmoid"
     )
     assert "Your script worked with Keras 2" in done.text
     assert "TF_USE_LEGACY_KERAS=1" in done.text
-    assert "from keras import layers -> from tf_keras import layers" in done.text
+    assert "from keras import layers  ->  from tf_keras import layers" in done.text

@@ -119,7 +119,7 @@ class MadeUp:
         finite = numbers[np.isfinite(numbers)]
         if not finite.size or not finite.any() or (finite == 1).all():
             return f"np.{'ones' if finite.any() else 'zeros'}({shape}, {dtype!r})"
-        if array.size <= 2 * _FEW and rows is None and not self.has_read_data:
+        if array.size <= 2 * _FEW and rows is None and self._are_typed_in(finite):
             listed = self._nested(
                 numbers.round(4).tolist() if array.dtype.kind == "f" else array.tolist()
             )
@@ -144,6 +144,10 @@ class MadeUp:
             return f"rng.random({shape}){as_type}"
         limits = f"{_outwards(low, math.floor):g}, {_outwards(high, math.ceil):g}"
         return f"rng.uniform({limits}, {shape}){as_type}"
+
+    def _are_typed_in(self, numbers: Any) -> bool:
+        """Others may be data that came unseen, as from a database."""
+        return not self.has_read_data and all(f"{abs(each):g}" in self.source for each in numbers)
 
     def _nested(self, numbers: Any) -> str:
         if isinstance(numbers, list):

@@ -55,7 +55,8 @@ class _Recorder:
         self._readings: dict[Any, _Reading] = {}
         self._inside: Any = None  # the frame of the call that is under way
         self._result: tuple[str, Any] = ("", None)  # its name, and the object if it is being made
-        self._calls, self._is_written, self._just_returned = 0, False, False
+        self._calls, self._is_written = 0, False
+        self._just_left: Any = None  # the frame of the call that was written last
 
     def on_call(self, frame: Any, event: str, argument: Any) -> Any:
         file = frame.f_code.co_filename
@@ -102,18 +103,19 @@ class _Recorder:
             self._inside, (name, made) = None, self._result
             if name:
                 self._replay.returned(name, argument if made is None else made)
-            self._just_returned = self._is_written
+            self._just_left = frame if self._is_written else None
             if name and argument is None and made is None:
                 channel.send("recorded", kind="void", code=name)
         elif is_users(file := frame.f_code.co_filename):
-            if event == "exception" and self._just_returned:
+            below = argument[2].tb_next if event == "exception" else None
+            if below and below.tb_frame is self._just_left:
                 channel.send(
                     "recorded",
                     kind="raised",
                     code=argument[0].__name__,
                     file=statements.stack_name(frame),
                 )
-            self._just_returned = False
+            self._just_left = None
             if event == "line" and (file, frame.f_lineno) not in self._lines:
                 self._lines.add((file, frame.f_lineno))
                 channel.send(

@@ -1,0 +1,29 @@
+"""The code that stands for the user's arrays in a reproducer."""
+
+import numpy as np
+import pytest
+
+from kbisect.agent.recording.made_up import MadeUp, Unknown
+
+SALARIES = np.array([[734.25, 518.5], [903.75, 611.5]], "float32")
+
+
+def remade(array, source, has_read_data=False):
+    def no_reference(value):
+        raise Unknown
+
+    made_up = MadeUp(has_read_data, no_reference)
+    made_up.source = source
+    return eval(made_up.code(array), {"np": np, "rng": np.random.default_rng(0)})
+
+
+def test_a_small_array_that_the_script_spells_out_stays():
+    assert (remade(SALARIES, f"x = np.array({SALARIES.tolist()})") == SALARIES).all()
+
+
+@pytest.mark.parametrize("has_read_data", [False, True], ids=["from a database", "from a file"])
+def test_a_small_array_from_elsewhere_keeps_only_its_shape_and_type(has_read_data):
+    array = remade(SALARIES, "x = fetch()", has_read_data)
+
+    assert (array.shape, array.dtype) == (SALARIES.shape, SALARIES.dtype)
+    assert not np.isin(array, SALARIES).any()
