@@ -37,6 +37,7 @@ class Examined:
     layers: tuple[ExaminedLayer, ...] = ()
     batch: tuple[Summary, ...] = ()
     outputs: tuple[Summary, ...] | None = None
+    loss: tuple[Summary, ...] | None = None  # before any metric has averaged it
     scores: dict[str, tuple[Summary, ...]] = field(default_factory=dict)  # of `evaluate`
     states: dict[str, tuple[Summary, ...]] = field(default_factory=dict)  # of its metrics
     obstacle: str = ""  # why the steps ended early

@@ -100,7 +100,8 @@ def _in_model(good: Examined, bad: Examined, pairs: Pairs) -> Iterator[Parting]:
             stage, None, name, *(side.scores[name][0].numbers[0] for side in (good, bad))
         )
 
-    if "loss" in scores:
+    is_only_reported_otherwise = good.loss and bad.loss and not _differ(good.loss, bad.loss)
+    if "loss" in scores and not is_only_reported_otherwise:
         yield score("loss", "loss")
     updates = [
         (new, each)

@@ -8,7 +8,8 @@ from .measuring import Row, measure
 
 SCRIPT = """\
 import time, keras, numpy
-from kbisect.agent.recording.examination import Batch, examine
+from kbisect.agent.recording.examination import examine
+from kbisect.agent.recording.models import first_batch
 model = keras.applications.ResNet50(weights=None)
 x = numpy.random.default_rng(0).random((8, 224, 224, 3), "float32")
 begun = time.monotonic()
@@ -16,7 +17,7 @@ begun = time.monotonic()
 print("\\n", time.monotonic() - begun)
 """
 PREDICT = "model.predict(x, verbose=0)"
-EXAMINE = "facts = examine(model, Batch(x, None, None, 8, {}), False, {}); facts['outputs']"
+EXAMINE = "assert 'outputs' in examine(model, first_batch(model, 'predict', (x,), {}), False, {})"
 
 
 def models(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:

@@ -24,7 +24,7 @@ def model(first=None, second=None, **whole):
         for name, own in (("first", first), ("second", second))
     )
     scores = {"loss": array(1.0), "mae": array(1.0)}
-    return replace(Examined(layers, USUAL, USUAL, scores), **whole)
+    return replace(Examined(layers, USUAL, USUAL, USUAL, scores), **whole)
 
 
 def named(good, bad):
@@ -41,7 +41,9 @@ def named(good, bad):
         (model({"inference": array(1.0, nan)}), ("output", "first", "inference")),
         (model({"inference": OTHER}, {"shapes": ((3,),)}), ("weights", "second", "shapes")),
         (model(outputs=OTHER), ("output", None, "inference")),
-        (model(scores={"mae": array(2.0), "loss": array(2.0)}), ("loss", None, "loss")),
+        (model(loss=OTHER, scores={"loss": array(2.0)}), ("loss", None, "loss")),
+        (model(loss=None, scores={"mae": array(2.0), "loss": array(2.0)}), ("loss", None, "loss")),
+        (model(scores={"loss": array(2.0)}), ("metric", None, "loss")),
         (model({"update": array(2.0, 4.0)}, scores={"mae": array(2.0)}), ("update", "first", "")),
         (model(scores={"loss": array(1.0), "mae": array(2.0)}), ("metric", None, "mae")),
     ],

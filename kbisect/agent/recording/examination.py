@@ -22,7 +22,7 @@ from .summaries import leaves, mapped, noise, summaries
 _NO_SETTINGS = re.compile(
     r"name|module|registered_name|seed|build_config|shared_object_id|.*_initializer|autocast"
 )
-_MAY_DRAW = re.compile(r"seed|generator|dropout|rate")
+_SOURCES_OF_DRAWS = {"seed", "generator", "seed_generator", "_random_generator"}
 _STEPS = 3  # some faults of a metric show only as its state builds up
 Facts = Dict[str, Any]
 
@@ -79,16 +79,19 @@ class Unit:
 
     @property
     def _may_draw(self) -> bool:
-        is_keras = type(self.layer).__module__.startswith(("keras.", "tf_keras."))
-        is_open = self.facts["kind"] in ("Lambda", "TFOpLambda") or not is_keras
-        return is_open or bool(
-            _MAY_DRAW.search(" ".join([*vars(self.layer), str(self.facts.get("config"))]))
-        )
+        parts = self.layer._flatten_layers()
+        return any(_is_open(part) or _SOURCES_OF_DRAWS & set(vars(part)) for part in parts)
 
     def without_draws(self, *args: Any, **kwargs: Any) -> Any:
         if "training" in self.draws_in and "training" in inspect.signature(self._call).parameters:
             kwargs["training"] = False
         return self._call(*args, **kwargs)
+
+
+def _is_open(layer: Any) -> bool:
+    """It runs code that is not Keras's own."""
+    kind = type(layer)
+    return "Lambda" in kind.__name__ or not kind.__module__.startswith(("keras.", "tf_keras."))
 
 
 def _as_noise(tensor: Any, name: str) -> Any:
@@ -152,9 +155,13 @@ def examine(model: Any, batch: Batch, trains: bool, loaded: dict[int, list[Facts
             return facts
         for unit in units:
             unit.divert(None)
-        facts["outputs"] = summaries(model(batch.x, training=False))
+        outputs = model(batch.x, training=False)
+        facts["outputs"] = summaries(outputs)
         if batch.y is not None and getattr(model, "optimizer", None) is not None:
             _scores(model, batch, facts)
+            with suppress(Exception):  # a model with its own `train_step` may have none
+                loss = model.compute_loss(batch.x, batch.y, outputs, batch.sample_weight)
+                facts["loss"] = summaries(loss)
         if trains:
             _update(model, batch, units)
     except Exception as error:

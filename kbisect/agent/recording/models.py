@@ -24,7 +24,8 @@ _MODULES = (
     "tf_keras.src.engine.training",
 )
 _USES = ("fit", "evaluate", "predict", "train_on_batch", "__call__")
-_MOST_ROWS, _MOST_EXAMINATIONS = 8, 3
+_MOST_EXAMINATIONS = 3
+_ROWS, _ROWS_IF_LARGE, _LARGE = 8, 2, 10_000  # numbers in a row
 
 
 def start(importer: Importer) -> None:
@@ -88,7 +89,7 @@ class _Watcher:
     def _examine(self, model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> None:
         if any(model is other and use == way for other, way in self._done):
             return
-        if not (batch := _first_batch(use, args, kwargs)):
+        if not (batch := first_batch(model, use, args, kwargs)):
             return
         self._done.append((model, use))
         trains = use in ("fit", "train_on_batch")
@@ -108,7 +109,7 @@ class _Watcher:
         return all(id(unit.layer) in self._loaded for unit in examination.units_of(model))
 
 
-def _first_batch(use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None:
+def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None:
     """None for symbolic inputs."""
     x: Any = args[0] if args else kwargs.get("x", kwargs.get("inputs"))
     y = args[1] if args[1:] and use not in ("predict", "__call__") else kwargs.get("y")
@@ -123,7 +124,7 @@ def _first_batch(use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None
     arrays = [as_array(leaf) for leaf in leaves(x)]
     if not arrays or any(each is None or not each.ndim for each in arrays):
         return None
-    rows = min(_MOST_ROWS, len(arrays[0]))
+    rows = min(_rows_for(model, arrays), len(arrays[0]))
 
     def cut(leaf: Any) -> Any:
         array = as_array(leaf)
@@ -132,3 +133,11 @@ def _first_batch(use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None
     more = {name: kwargs[name] for name in ("class_weight",) if name in kwargs}
     x, y, weights = mapped(cut, (x, y, weights))
     return Batch(x, y, weights, rows, more)
+
+
+def _rows_for(model: Any, arrays: list[Any]) -> int:
+    """Run layer by layer, a model holds every activation at once, so large rows must be few."""
+    with suppress(Exception):  # not every model knows its inputs
+        if fixed := model.inputs[0].shape[0]:
+            return int(fixed)
+    return _ROWS_IF_LARGE if sum(each[:1].size for each in arrays) > _LARGE else _ROWS

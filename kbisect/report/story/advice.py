@@ -14,6 +14,7 @@ from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, Options
 from kbisect.model.result import Reason
 from kbisect.model.units import plural
+from kbisect.probe import saved_model
 from kbisect.projects import project_named
 from kbisect.report.story import causes
 from kbisect.search.steps import NoChange, Range
@@ -199,7 +200,9 @@ def _both_pass(ends: Ends, listing: str, options: Options) -> Advice:
             "Add the option for the one that you mean. Finished runs are reused."
         )
     said = ["Make the script print or check what goes wrong."]
-    if compared_all and not ends.bad_run.tests:
+    if saved_model.is_named(options):
+        said = ["The file loads and predicts alike in both. Give a script that shows the bug."]
+    elif compared_all and not ends.bad_run.tests:
         said.insert(0, "Their output differs by no more than chance.")
     if not options.flaky:
         said.append("If it shows only sometimes, add --flaky.")

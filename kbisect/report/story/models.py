@@ -76,9 +76,10 @@ def _detail(parting: Parting) -> str:
             return f"{whose}{when} differs{amount}{agreeing}"
         case "update":
             return f"{where}the first update moves its weights by {bad:.3g}; it was {good:.3g}"
-    agreeing = "The outputs agree" if parting.stage == "loss" else "The outputs and the loss agree"
-    subject = "the loss" if subject == "loss" else subject
-    return f"{agreeing}, but {subject} is {bad:.6g}; it was {good:.6g}"
+        case "loss":
+            return f"The outputs agree, but the loss is {bad:.6g}; it was {good:.6g}"
+    subject = "the metric that averages the loss" if subject == "loss" else subject
+    return f"The outputs and the loss agree, but {subject} is {bad:.6g}; it was {good:.6g}"
 
 
 def _shapes(shapes: object) -> str:
