@@ -50,11 +50,11 @@ def search(session: Session, advise: bool) -> Facts:
     found = next(
         (e for e in endings if isinstance(e, Searched) and isinstance(e.result, Found)), None
     )
-    parted = None
+    parted, wants_models = None, options.explain or here.probe.is_model
     with suppress(OutOfTime):
         if rewrite and first.ends and not first.ends.bad_run.failed:
             parted = where_they_part(first.ends.good, first.ends.bad, first.ends, pool)
-        elif found and not rewrite and (options.explain or here.probe.is_model):
+        elif found and not rewrite and wants_models and found.ends.bad_run.backend:
             parted = where_they_part(*sides_of(found, catalog), found.ends, pool)
     shrunk = shrink(found, catalog, session) if found and options.shrink else None
     return Facts(

@@ -65,6 +65,16 @@ def test_says_when_there_may_be_a_second_cause(user, history, later, answer):
     assert not (user.out / "suggested.patch").exists()
 
 
+def test_a_fix_that_is_released_is_not_said_to_be_on_its_way(user, history):
+    history.commit("Guilty", BUG)
+    history.commit("Fix", {"keras/core.py": BEFORE}, tag="v3.1.0")
+
+    done = user.finds(1, CHECKS, "--explain", bad=history[1])
+
+    assert "3.1.0 is the first release with this commit. It is clean again" in done.out
+    assert f"--good 3.1.0 --bad {history[1][:12]}" in done.out
+
+
 def test_undoes_the_whole_commit_if_its_other_hunks_need_the_smallest_change(user, history):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
     history.commit("Guilty", {"keras/core.py": AFTER.replace("B = 2", "B = helper")}, tag="v3.1.0")

@@ -108,3 +108,25 @@ def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user
     assert "Your script worked with Keras 2" in done.text
     assert "TF_USE_LEGACY_KERAS=1" in done.text
     assert "from keras import layers  ->  from tf_keras import layers" in done.text
+
+
+@pytest.mark.full
+def test_each_shape_of_input_is_compared_with_its_mask(user):
+    probe = START + (
+        "class Masked(layers.Layer):\n"
+        "    def call(self, inputs):\n"
+        "        mask, inputs._keras_mask = inputs._keras_mask, None\n"
+        "        return inputs * keras.ops.where(mask, 1.0, N)[..., None]\n"
+        "from keras.number import N\n"
+        "words = keras.Input((None,), dtype='int32')\n"
+        "embedded = layers.Embedding(5, 2, mask_zero=True)(words)\n"
+        "masked = Masked(name='masked')\n"
+        "masked.compute_output_shape = lambda shape: shape\n"
+        "model = keras.Model(words, masked(embedded))\n"
+        "model(np.array([[1, 2]]))\n"
+        "assert not np.any(model(np.array([[1, 2, 0]]))[0, 2])\n"
+    )
+
+    done = user.finds(1, probe, "--backend", "jax", "--explain")
+
+    assert done.result["divergence"]["layer"] == "masked"

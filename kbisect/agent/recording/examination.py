@@ -65,14 +65,17 @@ class Unit:
     def on_noise(self, stage: str, *args: Any, **kwargs: Any) -> Any:
         if stage in self.facts:  # a layer that is used twice
             return self._call(*args, **kwargs)
-        numbers = itertools.count()
-        args = mapped(lambda tensor: _as_noise(tensor, f"{self.key} input {next(numbers)}"), args)
-        output = self._call(*args, **kwargs)
+
+        def call() -> Any:
+            """With new inputs each time, since a layer may take the mask off them."""
+            names = (f"{self.key} input {number}" for number in itertools.count())
+            return self._call(*mapped(lambda each: _as_noise(each, next(names)), args), **kwargs)
+
+        output = call()
         self.facts[stage] = summaries(output)
         self.facts["rank"] = len(getattr(next(iter(leaves(args)), None), "shape", ()))
-        if self._may_draw and any(
-            str(summaries(self._call(*args, **kwargs))) != str(self.facts[stage]) for _ in range(2)
-        ):
+        repeats = (str(summaries(call())) for _ in range(2))
+        if self._may_draw and any(each != str(self.facts[stage]) for each in repeats):
             self.draws_in.add(stage)
             self.facts[stage] = [{**each, "numbers": []} for each in self.facts[stage]]
         return output
@@ -98,7 +101,13 @@ def _as_noise(tensor: Any, name: str) -> Any:
     """Whole numbers stay, since they may be indices."""
     if "float" not in str(getattr(tensor, "dtype", "")) or not hasattr(tensor, "shape"):
         return tensor
-    values = noise(tensor.shape, name)
+    replaced = _like(tensor, noise(tensor.shape, name))
+    with suppress(AttributeError):
+        replaced._keras_mask = tensor._keras_mask
+    return replaced
+
+
+def _like(tensor: Any, values: Any) -> Any:
     if hasattr(tensor, "new_tensor"):
         return tensor.new_tensor(values)
     if type(tensor).__module__.startswith("tensorflow"):

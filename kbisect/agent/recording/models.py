@@ -41,7 +41,7 @@ class _Watcher:
 
     def __init__(self) -> None:
         self._loaded: dict[int, list[Facts]] = {}
-        self._done: list[tuple[Any, str]] = []
+        self._done: list[tuple[Any, object]] = []
         self._held: list[Any] = []  # so that no other layer gets a loaded one's id
         self._is_busy = False
 
@@ -87,11 +87,12 @@ class _Watcher:
         return using
 
     def _examine(self, model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> None:
-        if any(model is other and use == way for other, way in self._done):
-            return
         if not (batch := first_batch(model, use, args, kwargs)):
             return
-        self._done.append((model, use))
+        way = (use, [leaf.shape[1:] for leaf in leaves(batch.x)])
+        if any(model is other and way == earlier for other, earlier in self._done):
+            return
+        self._done.append((model, way))
         trains = use in ("fit", "train_on_batch")
         is_last = trains or len(self._done) == _MOST_EXAMINATIONS
         own = (

@@ -119,7 +119,7 @@ def _reach(case: Case, reach: Reach, options: Options) -> Section:
         text = f"{reach.first_with} is the first release with this commit."
     clean, command = reach.clean_again, ""
     if clean:
-        text += f" {clean} is clean again."
+        text += f" {'It' if clean == reach.first_with else clean} is clean again."
     elif case.broke and reach.verdict(reach.tip) == "good":
         text, clean = f"{text} The default branch is clean, so a fix is on its way.", reach.tip
     elif case.broke and reach.verdict(reach.tip) == "bad":

@@ -49,7 +49,7 @@ def with_models(findings: Findings, facts: Facts) -> Findings:
     elif comparison.obstacle:
         said = f"Where {versions} part is not known, since {comparison.obstacle}."
     else:
-        said = f"{given} agree on your model, up to its first step of training."
+        said = f"{given} agree on your model. Only first batches were compared, and no later step."
     return replace(
         findings, divergence=divergence, _story=replace(story, parting=said, gaps=comparison.gaps)
     )

@@ -35,7 +35,7 @@ def explain_all(
             each.smallest = patches.smallest_change(case)
             each.undoing = patches.mend_bad_end(case, each.smallest.pieces)
             each.reach = releases.which_releases(case, pin)
-            each.variations = conditions.when_it_happens(
-                case, session.builder.project, session.here
-            )
+            if case.ends.bad_run.backend:
+                project, here = session.builder.project, session.here
+                each.variations = conditions.when_it_happens(case, project, here)
     return explained

@@ -74,6 +74,8 @@ def which_releases(case: Case, pin: Pin) -> Reach:
         reach.last_affected = str(affected[-1])
         if clean and clean[-1] > affected[-1]:
             _narrow(case, [str(v) for v in versions if affected[-1] <= v <= clean[-1]], reach, pin)
+    elif case.broke:
+        reach.clean_again = next((str(v) for v in having if v in clean), None)
     return reach
 
 
