@@ -55,7 +55,8 @@ def in_environment(
         lacks = f"Your {project} lacks something that {end.name} needs."
         if project in backends.FITTING and not options.refit:
             return f"{lacks} This tries another:\n  {_with(backends.FITTING[project], options)}"
-        return f"{lacks} Name a version of it that worked with --override {project}==VERSION."
+        flag = "--with" if options.with_ else "--override"
+        return f"{lacks} Name a version of it that worked, with {flag} {project}==VERSION."
     if run.error and startup.missing_file(run) and re.search("drive/My ?Drive", run.error.message):
         return "Mount Google Drive before the search, or copy the data here and change that path."
     if startup.missing_file(run):
