@@ -52,10 +52,13 @@ class Repository:
     ) -> None:
         self.git, self.name, self._download, self._up_to_date = git, name, fetch, up_to_date
         self.package = ""  # whose releases its tags are read for
-        self.has_keras_layout = True
+        self.never_ships = shipped_files.NEVER_SHIPS
 
     def ships(self, path: str, requirements: bool = False) -> bool:
-        return shipped_files.ships(path, requirements, self.has_keras_layout)
+        """`requirements`: the build reads its list of them from a requirements file."""
+        if re.fullmatch(shipped_files.REQUIREMENTS, path):
+            return requirements
+        return not self.never_ships.match(path)
 
     @cached_property
     def releases(self) -> dict[Version, str]:

@@ -1,5 +1,6 @@
 """What kbisect knows of a package without being told: what its metadata and the standards say."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -7,6 +8,7 @@ from typing import ClassVar
 from packaging.version import Version
 
 from kbisect.builds.interpreter import Interpreter
+from kbisect.history import shipped_files
 from kbisect.model.options import Options
 from kbisect.projects import standard_build
 from kbisect.projects.workshop import Workshop
@@ -25,6 +27,7 @@ class Project:
     imports: ClassVar[tuple[str, ...]] = ()  # the packages that it loads if they are installed
     oldest: ClassVar[Version] = Version("0")  # of the releases whose commits can be built
     builds_with_git: ClassVar[bool] = True  # its version or its list of files may come from there
+    never_ships: ClassVar[re.Pattern[str]] = shipped_files.NEVER_SHIPS  # paths in its repository
     rewrite: ClassVar[tuple[Version, Version] | None] = None  # no commit between these imports
 
     @property

@@ -9,7 +9,7 @@ from packaging.version import Version
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BuildFailed
 from kbisect.model.options import Options
-from kbisect.projects import keras2_build, keras3_build
+from kbisect.projects import keras2_build, keras3_build, keras_layout
 from kbisect.projects.base import Project
 from kbisect.projects.tensorflows_numbers import refuse_tensorflows_numbers
 from kbisect.projects.workshop import Workshop
@@ -21,6 +21,7 @@ class _AnyKeras(Project):
     stands_alone = True
     oldest = Version("2.8.0")
     builds_with_git = False
+    never_ships = keras_layout.NEVER_SHIPS
     imports = (
         *("tensorflow", "tensorflow-cpu", "jax", "torch"),
         *("h5py", "ml-dtypes", "optree", "scipy", "pandas", "scikit-learn", "matplotlib"),
@@ -65,4 +66,5 @@ class KerasHub(Project):
     """keras-team/keras-hub. Its `pip_build.py` adds nothing to a standard build but keras-nlp."""
 
     github = "keras-team/keras-hub"
+    never_ships = keras_layout.NEVER_SHIPS
     builds_with_git = False

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kbisect.history.shipped_files import ships
 from kbisect.model.errors import BuildFailed
+from kbisect.projects.keras_layout import NEVER_SHIPS
 
 Export = tuple[str, str, str]  # the public name, the defining module, the name there
 
@@ -33,7 +33,7 @@ def build(source: Path, site: Path, module: str, release: Callable[[str], Path])
     legacy: list[Export] = []
     for path in sorted((source / module).rglob("*.py")):
         relative = path.relative_to(source / module)
-        if not ships(f"{module}/{relative}") or relative.parts[0] in ("api", "protobuf"):
+        if NEVER_SHIPS.match(f"{module}/{relative}") or relative.parts[0] in ("api", "protobuf"):
             continue
         text = _nest_imports(_read(path), module) if nested else _read(path)
         _write(site.joinpath(*code.split("."), relative), text)
