@@ -158,8 +158,8 @@ def test_check_shows_how_the_output_differs(user, line):
     )
 
 
-def run_as_printed(user, text):
-    command = re.findall(r"(?m)^ +kbisect (.*)$", text)[-1]
+def run_as_printed(user, text, which="run"):
+    command = re.findall(rf"(?m)^ +kbisect ({which} .*)$", text)[-1]
     return user.kbisect(*shlex.split(command))
 
 
@@ -177,9 +177,10 @@ def test_suggested_commands_run_as_printed(user, history, index):
     assert history[1][:12] in run_as_printed(user, swapped.out).out
     release = user.search(None, "--releases")
     assert history[1][:12] in run_as_printed(user, release.out).out
+    assert "reproducer.py shows it" in run_as_printed(user, release.out, "shrink").out
     user.finds(1, None)
     paused = user.kbisect("explain", user.out, "--budget", "0.001", status=4)
-    explained = run_as_printed(user, paused.out)
+    explained = run_as_printed(user, paused.out, "explain")
     assert f"first fixed commit is {history[2][:12]}" in run_as_printed(user, explained.out).out
 
 
