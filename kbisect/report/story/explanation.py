@@ -54,7 +54,7 @@ def answers_of(facts: Facts, culprits: Collection[str]) -> Answers:
         prefix = f"{each.case.culprit.id[:12]}: " if len(culprits) > 1 else ""
         own = _sections(each, options, is_first=each is first)
         sections += [replace(section, title=prefix + section.title) for section in own]
-    if unfinished := explained[-1].variations is None:
+    if unfinished := not explained[-1].is_finished:
         again = shlex.join(["kbisect", "explain", os.path.relpath(folder, options.cwd)])
         sections.append(Section("Paused", "The time budget ended here. To go on, run:", again))
     pieces = first.smallest.pieces if first.smallest else []

@@ -21,7 +21,8 @@ class Explained:
     smallest: patches.Smallest | None = None
     undoing: patches.Undoing | None = None
     reach: releases.Reach | None = None
-    variations: conditions.Variations | None = None
+    variations: conditions.Variations | None = None  # a probe without a backend has none
+    is_finished: bool = False
 
 
 def explain_all(
@@ -38,4 +39,5 @@ def explain_all(
             if case.ends.bad_run.backend:
                 project, here = session.builder.project, session.here
                 each.variations = conditions.when_it_happens(case, project, here)
+            each.is_finished = True
     return explained
