@@ -15,6 +15,7 @@ from kbisect.model.errors import BadInput, EnvironmentProblem, machine_errors
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.result import Findings
+from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.probe.issue import from_issue
 from kbisect.report import html, markdown, terminal
 from kbisect.report.progress import Display, open_display
@@ -123,7 +124,7 @@ def run(
     flaky: bool = False,
     ask: bool = False,
     releases: bool = False,
-    package: str = "keras",
+    package: str = DEFAULT_PACKAGE,
     with_: str | Sequence[str] = (),
     override: str | Sequence[str] = (),
     jobs: int | None = None,

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from kbisect.builds import side, wheels
@@ -40,9 +39,9 @@ class Builder:
         self.project, self.repository, self.index = project, repository, index
         self.cache, self._scratch = cache, scratch
         self.mixer: Mixer | None = None  # where two environments are the ends
-        # The version of tf-keras that runs in a target's place, if any.
+        # The version of the rewrite's heir that runs in a target's place, if any.
         self.stand_in: Callable[[Target], str | None] = lambda _: None
-        # Others declare much that most scripts never import, so a run has to miss it first.
+        # Most projects declare much that a script never imports, so a run has to miss it first.
         self._supplies = project.stands_alone
         self.always: list[str] = []  # requirements of the probe's own
         self._name, self._module = project.name, project.module
@@ -52,30 +51,33 @@ class Builder:
         also = [*self.always, *also]
         if self.mixer:
             return replace(self.mixer.build(target, self._module), side=self._aside(also))
-        if version := self.stand_in(target):
-            site = side.alone(f"tf-keras=={version}", self.index)
-            return Build(site, "tf_keras", self._aside(also), is_legacy=True)
+        if self.project.rewrite and (version := self.stand_in(target)):
+            heir = self.project.rewrite.heir
+            site = side.alone(heir.requirement(version), self.index)
+            return Build(
+                site, heir.module, self._aside(also), stands_for=self._module, env=heir.env
+            )
         if not (self.project.stands_alone or self._runs_on_users_packages(target)):
             site = self._overlay(target.id)
             return Build(site, wheels.main_module(site, self._name), self._aside(also))
         site = self.site(target)
         module = self._module if self.project.stands_alone else wheels.main_module(site, self._name)
         missing = self._missing(site) if self._supplies else []
-        return Build(site, module, self._aside(missing) + self._aside(also))
+        return Build(site, module, self._aside(missing) + self._aside(also), env=self.project.env)
 
     def _runs_on_users_packages(self, target: Target) -> bool:
         """A commit always does. A release beside commits does, unless pip would replace some."""
         if target.kind != "release" or not self.repository:
             return target.kind != "release"
         python = self.index.python
-        declared = wheels.requirements(self.site(target), python.version)
-        has = ((python.packages.get(canonicalize_name(r.name)), r.specifier) for r in declared)
+        declared = wheels.requirements(self.site(target), python)
+        has = ((python.packages.get(r.name), r.specifier) for r in declared)
         return all(version is None or fits(version, specifier) for version, specifier in has)
 
     def _missing(self, site: Path) -> list[str]:
         python = self.index.python
-        declared = wheels.requirements(site, python.version)
-        return [str(r) for r in declared if side.is_lacking(canonicalize_name(r.name), python)]
+        declared = wheels.requirements(site, python)
+        return [str(r) for r in declared if side.is_lacking(r.name, python)]
 
     def site(self, target: Target) -> Path:
         """The unpacked wheel alone."""
@@ -119,10 +121,9 @@ class Builder:
 
     def _release(self, version: str) -> Path:
         def make(site: Path) -> None:
-            name = f"{self._name}-nightly" if Version(version).is_devrelease else self._name
             with TemporaryDirectory(dir=self._scratch) as scratch:
                 try:
-                    wheel = self.index.download(f"{name}=={version}", Path(scratch))
+                    wheel = self.index.download(self.project.requirement(version), Path(scratch))
                 except Unavailable as error:
                     raise BuildFailed("it has no wheel", str(error)) from None
                 wheels.unpack(wheel, site)

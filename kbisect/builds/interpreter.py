@@ -16,11 +16,7 @@ from kbisect.model.errors import BadInput
 from kbisect.model.options import BACKENDS, Options
 
 _PROJECTS = {"sklearn": "scikit-learn", "cv2": "opencv-python", "PIL": "pillow", "yaml": "pyyaml"}
-_DISTRIBUTIONS = {
-    "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-macos", "tf-nightly"),
-    "keras": ("keras", "keras-nightly"),
-    "tf-keras": ("tf-keras", "tf-keras-nightly"),
-}
+_OTHER_NAMES = {"tensorflow": ("tensorflow-cpu", "tensorflow-macos", "tf-nightly")}
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Interpreter:
 
     def version_of(self, project: str) -> str | None:
         """Also finds the project under its other names, such as tensorflow-cpu."""
-        names = _DISTRIBUTIONS.get(project, (project,))
+        names = (project, *_OTHER_NAMES.get(project, [f"{project}-nightly"]))
         return next((self.packages[name] for name in names if name in self.packages), None)
 
     @property

@@ -2,12 +2,12 @@
 
 import zipfile
 import zlib
-from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.requirements import Requirement
 
+from kbisect.builds.distributions import Distribution, installed_in
+from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BuildFailed
 
 _LARGEST = 2e9
@@ -27,22 +27,13 @@ def unpack(wheel: Path, site: Path) -> None:
         raise BuildFailed(f"its wheel is damaged: {error}") from None
 
 
-def requirements(site: Path, python_version: str) -> list[Requirement]:
-    markers = {
-        "python_full_version": python_version,
-        "python_version": python_version.rpartition(".")[0],
-        "extra": "",
-    }
-    found = []
-    for metadata in site.glob("*.dist-info"):
-        for line in Distribution.at(metadata).requires or ():
-            try:
-                requirement = Requirement(line)
-            except InvalidRequirement:
-                continue
-            if requirement.marker is None or requirement.marker.evaluate(markers):
-                requirement.marker = None
-                found.append(requirement)
+def requirements(site: Path, python: Interpreter) -> list[Requirement]:
+    """Those that hold for this Python, without their markers."""
+    found = [
+        each for info in site.glob("*.dist-info") for each in Distribution(info).requires(python)
+    ]
+    for requirement in found:
+        requirement.marker = None
     return found
 
 
@@ -51,10 +42,8 @@ def main_module(site: Path, project: str) -> str:
     name = project.replace("-", "_")
     if not (infos := sorted(site.glob("*.dist-info"))):
         return name
-    metadata = next(
-        (m for m in infos if canonicalize_name(m.name.partition("-")[0]) == project), infos[0]
-    )
-    files = [file for file in Distribution.at(metadata).files or () if file.suffix == ".py"]
-    tops = [file.parts[0].removesuffix(".py") for file in files]
-    tops = [top for top in tops if top not in ("tests", "test", "docs", "examples", "..")] or tops
+    own = installed_in([site]).get(project, [Distribution(infos[0])])[0]
+    code = (file for file in own.files if file.endswith(".py"))
+    tops = [file.partition("/")[0].removesuffix(".py") for file in code]
+    tops = [top for top in tops if top not in ("tests", "test", "docs", "examples")] or tops
     return name if name in tops or not tops else max(sorted(set(tops)), key=tops.count)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from kbisect.model.errors import KbisectError
+from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.symptoms.table import KINDS
 
 
@@ -20,7 +21,10 @@ def versions(context: click.Context, option: click.Parameter, typed: str) -> lis
     from kbisect.history import clones
     from kbisect.projects import project_named
 
-    repo = context.params.get("repo") or project_named(context.params.get("package") or "keras").url
+    repo = (
+        context.params.get("repo")
+        or project_named(context.params.get("package") or DEFAULT_PACKAGE).url
+    )
     names = ["latest"]
     with suppress(KbisectError):
         path = clones.place_of(repo, Cache().root / "clones") if clones.is_url(repo) else Path(repo)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kbisect.cli import completion
+from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.symptoms.table import USAGE
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ RUN = [
     _flag("--flaky", "The symptom shows only sometimes."),
     _flag("--ask", "You give each verdict."),
     _flag("--releases", "Search published releases, not commits."),
-    _value("--package", "NAME", "Search this package, not Keras.", default="keras"),
+    _value("--package", "NAME", "Search this package, not Keras.", default=DEFAULT_PACKAGE),
     _value("--with", "REQUIREMENT", "Run in an environment that has this.", "with_", multiple=True),
     _value("--override", "REQUIREMENT", "Your environment, but for this package.", multiple=True),
     _value("--jobs", "N", "Run this many probes side by side.", type=int),

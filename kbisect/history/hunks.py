@@ -38,7 +38,7 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
     pieces: list[Piece] = []
     for file in repository.diff(commit):
         header = str(file).partition("\n@@ ")[0].rstrip("\n") + "\n"
-        ships = repository.ships(file.path)
+        ships = repository.layout.ships(file.path)
         if not len(file):
             pieces.append(Piece(file.path, header, "", len(pieces), reached=ships, ships=ships))
         imported = trace.name_of(file.path) in trace.imported
@@ -54,7 +54,7 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
             # Packaging decides what the probe can import, and data files are read untraced.
             is_code = re.fullmatch(r".*/.*\.py", file.path)
             reached = ran or (imported and _outside_functions(hunk, sources)) or not is_code
-            reached = bool(reached and repository.ships(file.path, requirements=True))
+            reached = bool(reached and repository.layout.ships(file.path, requirements=True))
             pieces.append(Piece(file.path, header, str(hunk), len(pieces), ran, reached, ships))
     return sorted(pieces, key=lambda piece: (not piece.ran, not piece.ships))
 

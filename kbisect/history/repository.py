@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 from packaging.version import Version
 from unidiff import PatchSet
 
-from kbisect.history import refs, shipped_files
+from kbisect.history import refs
 from kbisect.history.git import Git, GitFailed
+from kbisect.history.layout import REQUIREMENTS, Layout
 from kbisect.model.errors import BadInput, BuildFailed, EnvironmentProblem
 from kbisect.model.target import Target, digest
 
@@ -51,19 +52,13 @@ class Repository:
         up_to_date: bool = False,
     ) -> None:
         self.git, self.name, self._download, self._up_to_date = git, name, fetch, up_to_date
-        self.package = ""  # whose releases its tags are read for
-        self.never_ships = shipped_files.NEVER_SHIPS
-
-    def ships(self, path: str, requirements: bool = False) -> bool:
-        """`requirements`: the build reads its list of them from a requirements file."""
-        if re.fullmatch(shipped_files.REQUIREMENTS, path):
-            return requirements
-        return not self.never_ships.match(path)
+        self.layout = Layout()
+        self._content_keys: dict[str, str] = {}
 
     @cached_property
     def releases(self) -> dict[Version, str]:
         """The tag of each version, oldest first."""
-        return refs.releases_among(self.tags(), self.package)
+        return refs.releases_among(self.tags(), self.layout.package)
 
     def tagged(self) -> dict[Version, Target]:
         """The commit of each release, from one call."""
@@ -93,10 +88,9 @@ class Repository:
     @cached_property
     def upstream(self) -> str:
         """The same, if its commits show that it is the history of the published releases."""
-        for tag, commit, name in _KNOWN_HISTORIES:
-            if (self._commit(tag) or "").startswith(commit):
-                return name
-        return ""
+        tag, commit = self.layout.landmark or ("", "")
+        is_copy = tag and (self._commit(f"refs/tags/{tag}") or "").startswith(commit)
+        return self.layout.github if is_copy else ""
 
     def is_pushed(self, commit: str) -> bool:
         """Whether a link to it can work, as far as this clone knows."""
@@ -156,10 +150,9 @@ class Repository:
         names = [f"refs/tags/{tag}"] if tag else [ref, ref.lower(), f"origin/{ref}", ref.upper()]
         for name in names:
             if found := self._commit(name):
-                is_hash = found.startswith(ref.lower()) and not tag
-                return found, "" if is_hash else refs.label(
-                    version, tag
-                ) if version and tag else name
+                if version and tag:
+                    return found, refs.label(version, tag)
+                return found, "" if found.startswith(ref.lower()) else name
         return None
 
     def _commit(self, name: str) -> str | None:
@@ -236,7 +229,7 @@ class Repository:
             changes = [
                 Change(path, before, after)
                 for before, after, path in rows
-                if self.ships(path, listed)
+                if self.layout.ships(path, listed)
             ]
             if not changes:
                 span.same.setdefault(commit, parent)
@@ -261,14 +254,17 @@ class Repository:
 
     def content_key(self, commit: str) -> str:
         """The same for two commits that ship the same files."""
-        entries = self.git("ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
-        listed = self._builds_from_requirements(commit)
-        return digest(*(entry for entry in entries if self.ships(entry.partition("\t")[2], listed)))
+        if commit not in self._content_keys:
+            entries = self.git("ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
+            listed = self._builds_from_requirements(commit)
+            shipped = (e for e in entries if self.layout.ships(e.partition("\t")[2], listed))
+            self._content_keys[commit] = digest(*shipped)
+        return self._content_keys[commit]
 
     def _builds_from_requirements(self, commit: str) -> bool:
         files = ("setup.py", "setup.cfg", "pyproject.toml", "pip_build.py")
         blobs = self.blobs(f"{commit}:{name}" for name in files).values()
-        return any(re.search(shipped_files.REQUIREMENTS.encode(), blob) for blob in blobs)
+        return any(re.search(REQUIREMENTS.encode(), blob) for blob in blobs)
 
     def diff(self, commit: str) -> PatchSet:
         """Against the first parent. Bytes that are not UTF-8 survive as surrogates."""
@@ -327,11 +323,3 @@ def _refuse_too_many(commits: int) -> None:
             f"The range holds {commits:,} commits; the limit is {MOST_COMMITS:,}.\n"
             "Narrow it first with --releases."
         )
-
-
-# A clone of a clone, or of a fork, still carries the pull request numbers of these projects.
-_KNOWN_HISTORIES = (
-    ("refs/tags/v3.0.0", "9c675a9a45e5", "keras-team/keras"),
-    ("refs/tags/v2.16.0", "7fb2e8b64dd1", "keras-team/tf-keras"),
-    ("refs/tags/v0.15.0", "99df05b06632", "keras-team/keras-hub"),
-)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from kbisect.history.layout import module_path
 from kbisect.history.repository import Change, Repository, Span
-from kbisect.history.shipped_files import module_path
 from kbisect.model.observation import Observation
 
 _RAN, _ONE_END_ONLY, _IN_TRACEBACK = 1, 4, 8
@@ -33,19 +33,20 @@ class Trace:
         modules = {entry for entry in ran[0] | ran[1] if entry.endswith(":<module>")}
         for entry in (ran[0] | ran[1]) - modules:
             path, _, function = entry.rpartition(":")
-            score = _RAN + _ONE_END_ONLY * (entry not in ran[0] or entry not in ran[1])
-            score += _IN_TRACEBACK * ((path, function.rpartition(".")[2]) in raised)
+            score = _RAN if entry in ran[0] and entry in ran[1] else _RAN + _ONE_END_ONLY
+            if (path, function.rpartition(".")[2]) in raised:
+                score += _IN_TRACEBACK
             files[path][function] = score
         imported = frozenset(entry.rpartition(":")[0] for entry in modules)
         is_whole = all(run.executed and not run.tracer_slept for run in (good, bad))
         return cls(dict(files), imported, is_whole)
 
     def name_of(self, path: str) -> str:
-        """Of a file of the repository, which may keep its package under src/ or deeper."""
-        parts = path.split("/")
+        """Of a file of the repository, which may keep its package in a subfolder."""
+        parts = module_path(path).split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
         known = (each for each in tails if each in self.files or each in self.imported)
-        return module_path(path) if module_path(path) != path else next(known, path)
+        return next(known, path)
 
     def score(self, path: str, functions: Iterable[str]) -> int:
         """A sum, since each changed function that ran is one more chance of being the cause."""

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kbisect.agent.side_pip import PROTECTED
@@ -12,17 +13,18 @@ from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
+from kbisect.builds.releases import Releases
 from kbisect.history import refs
 from kbisect.history.repository import Repository
 from kbisect.kaggle.notebook import MARKER, own_requirements
 from kbisect.model.errors import BadInput, BuildFailed
 from kbisect.model.events import Activity, Emit
 from kbisect.model.options import Options
-from kbisect.model.target import Target
+from kbisect.model.target import DEFAULT_PACKAGE, Target
 from kbisect.probe import sources
 from kbisect.probe.model import Probe
-from kbisect.projects import keras3_build, project_named
-from kbisect.session.catalog import Published
+from kbisect.projects import project_named
+from kbisect.projects.base import Project
 from kbisect.session.repositories import open_repository
 
 # Kaggle's, and this machine's so that the notebook can be tried here first.
@@ -33,7 +35,7 @@ _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "pip_build.py")
 def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: Emit) -> Options:
     """Returns the options with their ends pinned. Wheels are zipped: a data set takes 50 files."""
     if (
-        options.project != "keras"
+        options.project != DEFAULT_PACKAGE
         or options.with_
         or sources.inline_requirements(probe.text, probe.name)
     ):
@@ -42,19 +44,19 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
             "Leave out --package, --with and the probe's script header, or leave out --offline."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    cache = Cache()
+    cache, project = Cache(), project_named(options.project)
     with cache.in_use() as scratch:
         downloads = scratch / "wheels"
         index = Index(Interpreter.at(sys.executable), cache)
         repository = (
             None if options.releases else open_repository(options, lambda: index, cache, emit)
         )
-        catalog = repository or Published(project_named("keras"), index)
+        catalog = repository or Releases(project, index)
         good, bad = (catalog.resolve(refs.tidy(ref or "")) for ref in (options.good, options.bad))
         emit(Activity("Collecting the history and the wheels"))
         if isinstance(catalog, Repository):
             catalog.bundle(folder / "history.bundle", [good.id, bad.id])
-            targets, needed = _packaging_changes(catalog, good, bad)
+            targets, needed = _packaging_changes(project, catalog, good, bad)
         else:
             old, new = (good, bad) if catalog.precedes(good, bad) else (bad, good)
             targets, needed = (
@@ -62,9 +64,8 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
                 set(),
             )
             for target in targets:
-                name = "keras-nightly" if ".dev" in target.id else "keras"
-                index.download(f"{name}=={target.id}", downloads)
-        builder = Builder(project_named("keras"), repository, index, cache, scratch)
+                index.download(project.requirement(target.id), downloads)
+        builder = Builder(project, repository, index, cache, scratch)
         declared = {requirement for target in targets for requirement in _declared(builder, target)}
         for python in _PYTHONS:
             emit(Activity(f"Downloading wheels for Python {python}"))
@@ -83,7 +84,7 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
 
 
 def _packaging_changes(
-    repository: Repository, good: Target, bad: Target
+    project: Project, repository: Repository, good: Target, bad: Target
 ) -> tuple[list[Target], set[str]]:
     """The commits at which requirements may change, and the tools that build them."""
     base = repository.merge_base(good, bad)
@@ -93,19 +94,19 @@ def _packaging_changes(
         for commit, changes in repository.span(base, end.id).changes.items()
         if any(change.path in _PACKAGING for change in changes)
     }
-    tools = {keras3_build.SETUPTOOLS}
-    for commit in commits:
-        names = [f"{commit}:pip_build.py", f"{commit}:pyproject.toml"]
-        blobs = repository.blobs(names)
-        tools.update(
-            keras3_build.tools_for(*(blobs.get(n, b"").decode(errors="replace") for n in names))[1]
-        )
+
+    def read(commit: str, name: str) -> str:
+        return b"".join(repository.blobs([f"{commit}:{name}"]).values()).decode(errors="replace")
+
+    tools = {tool for commit in commits for tool in project.build_tools(partial(read, commit))}
     return [repository.target(commit) for commit in commits], tools
 
 
 def _declared(builder: Builder, target: Target) -> list[str]:
     try:
-        requirements = wheels.requirements(builder.site(target), "3.12.0")
+        requirements = wheels.requirements(
+            builder.site(target), replace(builder.index.python, version="3.12.0")
+        )
     except BuildFailed:
         return []
     return [r.name for r in requirements if not PROTECTED.fullmatch(r.name)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kbisect.model.examined import Examined
+from kbisect.model.target import DEFAULT_PACKAGE
 
 Judgement = Literal["good", "bad", "skip"]
 Phase = Literal["end", "search", "confirm", "explain", "shrink"]
@@ -172,10 +173,9 @@ class Observation:
         return bool(self.build_error or self.usual_devices) or self.exit_code == SKIP_STATUS
 
     @property
-    def files_read(self) -> list[str]:
-        """The user's, as `store/inputs.py` names them."""
-        there = (name for name, digest in self.inputs.items() if digest not in ("missing", "other"))
-        return [n for n in there if n[0] != "$" and not n.endswith(("/", "/keras.json"))]
+    def version(self) -> str:
+        """Of the package under test, as it gave it. Older records do not name the package."""
+        return self.versions.get(self.package or DEFAULT_PACKAGE, "")
 
     def line_matching(self, pattern: str) -> str | None:
         if pattern == self.limits.output:

@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from kbisect.model.errors import BadInput
+from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.model.units import parse_duration
 
 BACKENDS = ("tensorflow", "jax", "torch")
@@ -63,7 +64,7 @@ class Options:
     flaky: bool = False
     ask: bool = False
     releases: bool = False
-    package: str = "keras"
+    package: str = DEFAULT_PACKAGE
     with_: tuple[str, ...] = ()
     override: tuple[str, ...] = ()
     jobs: int | None = None
@@ -124,7 +125,8 @@ class Options:
                 "--bad-env needs an environment that worked.\nName that with --good-env.",
             ),
             (
-                self.good_env and (self.good or self.bad or self.with_ or self.package != "keras"),
+                self.good_env
+                and (self.good or self.bad or self.with_ or self.package != DEFAULT_PACKAGE),
                 "With --good-env, the two environments give all versions.\n"
                 "Leave out --good, --bad, --with and --package.",
             ),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+DEFAULT_PACKAGE = "keras"
 Kind = Literal["commit", "release", "patch", "environment"]
 
 
@@ -47,7 +48,8 @@ class Build:
     module: str  # what the probe imports from it
     side: tuple[Path, ...] = ()  # requirements that the user lacks; they go last
     python: str | None = None  # of a whole environment, in place of the user's
-    is_legacy: bool = False  # it is tf-keras, standing in for Keras 2
+    stands_for: str = ""  # the module whose imports by the user get this one, if it is a stand-in
+    env: tuple[tuple[str, str], ...] = ()  # the variables that it needs
     mix: Mix | None = None  # from which another machine can make that environment
 
 

@@ -88,7 +88,6 @@ class RayRunner:
         self, job: Job, cancel: threading.Event, show: Callable[[str], None]
     ) -> tuple[Observation, str]:
         ray, packages = self._ray, self._python.packages
-        order = job.for_agent(self._python.executable)
         needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
         protection = self._protection
         files = protection.files(remote=True)
@@ -104,7 +103,7 @@ class RayRunner:
         code = Path(agent.__file__).parent
         task = self._remote.options(
             num_gpus=job.gpus, num_cpus=self._whole_node if job.timed else 1
-        ).remote(self._ship(code, [code]), (order, files, env, needs, changes), *archives)
+        ).remote(self._ship(code, [code]), (job.order, files, env, needs, changes), *archives)
         while not ray.wait([task], timeout=0.05)[0]:
             if cancel.is_set():
                 ray.cancel(task, force=True)

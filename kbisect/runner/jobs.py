@@ -1,22 +1,20 @@
 """The one interface behind which probes run, here or on a cluster."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
 from kbisect.agent.supervise.client import Reins
-from kbisect.agent.supervise.opening import Fork
 from kbisect.agent.wire.job import Order
 from kbisect.model import secrets
 from kbisect.model.errors import CutShort
-from kbisect.model.observation import FIRST_SEED, Limits, Observation
+from kbisect.model.observation import Observation
 from kbisect.model.options import Devices
 from kbisect.model.privacy import each_text
 from kbisect.model.records import load
 from kbisect.model.target import Build
-from kbisect.probe.model import IN_SCRATCH, Probe
+from kbisect.probe.model import Probe
 
 _FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
 _TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored", "recording")
@@ -29,50 +27,12 @@ class Job:
 
     probe: Probe
     build: Build
-    limits: Limits
-    python: str | None = None  # in place of the runner's own
-    cold: bool = False  # in a new interpreter, not a fork of the warm one
-    trace: bool = False
-    record: str = ""
-    timed: bool = False  # its time or memory will be judged
-    env: dict[str, str] = field(default_factory=dict)
-    cpus: int = 0  # devices to simulate
-    gpus: int = 0
-    required: Devices | None = None  # accelerators that the probe must have seen
-    eager: bool = False
-    seed: int = FIRST_SEED
-    only: tuple[str, ...] = ()  # tests
-    forks: tuple[Fork, ...] = ()
-    wanted: str = ""  # the name of the value that will be judged
-    keep: Path | None = None  # where a set-up's new files go
-    verbose: bool = False
-
-    def for_agent(self, python: str) -> Order:
-        """All but the paths that belong to the machine on which it runs."""
-        python = self.python or python
-        return {
-            "argv": self.probe.argv if self.probe.shell else [python, *self.probe.argv],
-            "launcher": self.probe.launcher,
-            "python": python,
-            "cwd": f"{IN_SCRATCH}empty" if self.probe.stands_alone else str(self.probe.folders[-1]),
-            "roots": [str(root) for root in self.probe.folders],
-            "module": self.build.module,
-            "mixed": bool(self.build.python),
-            "limits": asdict(self.limits),
-            "trace": self.trace,
-            "record": self.record,
-            "legacy": self.build.is_legacy,
-            "values": not self.timed,  # reading them would wait for the GPU at every step
-            "cpus": self.cpus,
-            "eager": self.eager,
-            "seed": self.seed,
-            "only": list(self.only),
-            "forks": list(self.forks),
-            "wanted": self.wanted,
-            "colab": self.probe.needs_colab,
-            "keep": str(self.keep or ""),
-            "verbose": self.verbose,
-        }
+    order: Order  # what the agent is told
+    env: dict[str, str]
+    cold: bool  # in a new interpreter, not a fork of the warm one
+    timed: bool  # its time or memory will be judged
+    gpus: int
+    required: Devices | None  # accelerators that the probe must have seen
 
     def observation(
         self, reply: dict[str, Any] | None, alone: bool, **more: Any
@@ -85,12 +45,12 @@ class Job:
         texts = {key: reply["facts"][key] for key in _TEXTS if key in reply["facts"]}
         compared = {key: reply["facts"][key] for key in ("lines", "logged")}
         facts = {
-            "limits": asdict(self.limits),
+            "limits": self.order["limits"],
             **reply["facts"],
             **each_text(texts, hide),
             **each_text(compared, partial(hide, mask=secrets.marked)),
             **more,
-            "traced": self.trace,
+            "traced": self.order["trace"],
         }
         for test in facts.get("tests", {}).values():
             test["error"] = each_text(test["error"], hide)
@@ -98,9 +58,10 @@ class Job:
             package=self.build.module,
             timed=self.timed and alone,
             unwatched=self.timed,
-            seed=self.seed,
+            seed=self.order["seed"],
+            only=self.order["only"],
         )
-        run = load(Observation, {**facts, "only": self.only})
+        run = load(Observation, facts)
         for name, status in _FROM_OUTSIDE.items():
             if run.signal == name or (self.probe.shell and run.exit_code == status):
                 why = ", as happens when memory runs out" if name == "SIGKILL" else ""

@@ -61,11 +61,11 @@ class LocalRunner:
     def has_spare(self) -> bool:
         return self._spare and self._protection.is_private
 
-    def warm_up(self, job_env: dict[str, str]) -> None:
+    def warm_up(self, package: str, job_env: dict[str, str]) -> None:
         # On macOS, system libraries do not survive a fork.
         if sys.platform == "linux" and not self._probe.shell and not self._server:
             env = {**os.environ, **job_env}
-            self._server = WarmServer(self._python, self._probe, env, self._scratch)
+            self._server = WarmServer(self._python, self._probe, package, env, self._scratch)
 
     def close(self) -> None:
         server, self._server = self._server, None
@@ -96,13 +96,13 @@ class LocalRunner:
             alone = not self._overlapped[ticket]
         if cancel.is_set():
             raise Cancelled
-        names = [gpu.name for gpu in ([] if job.cpus else gpus or self._gpus)]
+        names = [gpu.name for gpu in ([] if job.order["cpus"] else gpus or self._gpus)]
         hardware = ", ".join([f"{os.cpu_count()} {platform.machine()} cores", *names])
         return job.observation(reply, alone, warm=bool(server), hardware=hardware)
 
     def _spec(self, job: Job, env: dict[str, str], files: Files) -> Placed:
         return {
-            **job.for_agent(self._python.executable),
+            **job.order,
             "env": env,
             "site": str(job.build.site),
             "side": [str(folder) for folder in job.build.side],
@@ -110,7 +110,7 @@ class LocalRunner:
             "scratch": mkdtemp(prefix="run-", dir=self._scratch),
             "bytecode": str(self._bytecode),
             "installs": str(self._scratch / "installs"),
-            "pip": replace(self._python, executable=job.python or self._python.executable).pip,
+            "pip": replace(self._python, executable=job.order["python"]).pip,
         }
 
     @contextmanager

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from kbisect.builds.interpreter import Interpreter
 from kbisect.model.observation import FIRST_SEED
 from kbisect.model.options import BACKENDS
 from kbisect.probe.model import Probe
+from kbisect.projects import backends
 
 # Keras imports these whenever they are installed. None starts a thread or a device.
 _ALSO_IMPORTED = {
@@ -27,27 +29,20 @@ _ALSO_IMPORTED = {
 }
 
 
-def _settings_file(env: dict[str, str]) -> Path:
-    return Path(env.get("KERAS_HOME") or Path.home() / ".keras", "keras.json")
-
-
-def chosen_backend(probe: Probe, env: dict[str, str]) -> str:
-    if backend := probe.early_settings.get("KERAS_BACKEND") or env.get("KERAS_BACKEND"):
-        return backend
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return str(json.loads(_settings_file(env).read_text())["backend"])
-    return "tensorflow"
+def chosen_backend(probe: Probe, env: Mapping[str, str]) -> str:
+    own = probe.early_settings.get(backends.VARIABLE)
+    return own or backends.chosen(env)
 
 
 class WarmServer:
     """A process that has imported the backend, and forks for each run."""
 
     def __init__(
-        self, python: Interpreter, probe: Probe, env: dict[str, str], scratch: Path
+        self, python: Interpreter, probe: Probe, package: str, env: dict[str, str], scratch: Path
     ) -> None:
         placeholder = scratch / "placeholder"
-        (placeholder / "keras").mkdir(parents=True, exist_ok=True)
-        (placeholder / "keras" / "__init__.py").touch()
+        (placeholder / package).mkdir(parents=True, exist_ok=True)
+        (placeholder / package / "__init__.py").touch()
         wanted = {chosen_backend(probe, env), *probe.imports}
         # torch goes first: importing it after TensorFlow can crash.
         modules = [name for name in reversed(BACKENDS) if name in wanted]
@@ -55,15 +50,17 @@ class WarmServer:
         settings = {
             "placeholder": str(placeholder),
             "modules": modules,
-            "early": {n: text for n, text in probe.early_settings.items() if n != "KERAS_HOME"},
+            "early": {
+                n: text for n, text in probe.early_settings.items() if n != backends.HOME_VARIABLE
+            },
         }
         theirs = filter(os.path.isabs, env.get("PYTHONPATH", "").split(os.pathsep))
         env = {**env, "PYTHONPATH": os.pathsep.join([BOOT, str(placeholder), *theirs])}
         env.pop("KBISECT_JOB", None)
         # Importing TensorFlow writes Keras's settings if there are none, and nothing undoes that.
         with suppress(OSError):
-            shutil.copy(_settings_file(env), placeholder)
-        env["KERAS_HOME"] = str(placeholder)
+            shutil.copy(backends.settings_file(env), placeholder)
+        env[backends.HOME_VARIABLE] = str(placeholder)
         env.setdefault("PYTHONHASHSEED", str(FIRST_SEED))  # a fork cannot change it
         self._control, remote = socket.socketpair()
         with remote:
@@ -74,7 +71,7 @@ class WarmServer:
             ]
             self._process = subprocess.Popen(
                 [python.executable, "-m", *arguments],
-                cwd=placeholder / "keras",
+                cwd=placeholder / package,
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -1,7 +1,8 @@
 """Where versions come from: a repository's commits, or an index's releases."""
 
 import filecmp
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
 
@@ -14,7 +15,9 @@ from kbisect.history import ancestry, refs
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.events import Emit, Notice
+from kbisect.model.observation import Observation
 from kbisect.model.target import Target
+from kbisect.projects.base import Rewrite
 from kbisect.store.journal import Journal
 
 
@@ -29,72 +32,94 @@ class Targets(Protocol):
     def target(self, id: str) -> Target: ...
 
 
-class Catalog(Targets, Protocol):
+class Catalog(ABC):
     """The versions that can be tested, and their order."""
 
-    @property
-    def rewrite(self) -> tuple[Version, Version] | None:
-        """Two releases that it has, between which the commits cannot be imported."""
+    noun: str
+    repository: Repository | None = None
 
-    def resolve(self, ref: str) -> Target: ...
-    def has(self, target: Target) -> bool: ...
-    def precedes(self, one: Target, other: Target) -> bool: ...
-    def span(self, old: str, new: str) -> Span: ...
-    def releases_before(self, target: Target) -> list[Version]: ...
+    def __init__(self, builder: Builder, journal: Journal, emit: Emit) -> None:
+        self._builder, self._journal, self._emit = builder, journal, emit
+        self.project = builder.project
+
+    @property
+    def rewrite(self) -> Rewrite | None:
+        """Its project's, if it has the commits of the releases on both sides."""
+        rewrite, tagged = self.project.rewrite, self.repository.releases if self.repository else {}
+        return rewrite if rewrite and rewrite.last in tagged and rewrite.first in tagged else None
+
+    def pin(self, typed: str) -> Target:
+        """What a ref meant when the search started."""
+        ref, pins = refs.tidy(typed), self._journal.pins
+        key = f"{self.noun} {ref}"
+        if key not in pins or (self.repository and not self.repository.has(pins[key].id)):
+            self._journal.pin(key, self.resolve(ref))
+        target = pins[key]
+        as_typed = target.name.lstrip("v") == ref.lower().lstrip("v") and not refs.as_moment(ref)
+        is_hash = target.kind == "commit" and target.id.startswith(ref.lower())
+        if not (as_typed or is_hash):
+            meaning = target.id[:12] if target.name == ref else target.name
+            self._emit(Notice(f"{ref} means {meaning}."))
+        return target
+
+    def missing_companion(self, end: Target, run: Observation) -> str | None:
+        return self.project.missing_companion(end, run, self._builder.index.python)
 
     def scores(self, span: Span, trace: Trace) -> dict[str, float]:
         """How suspect each version is, by the code that ran."""
-
-    def merge_base(self, one: Target, other: Target) -> Target:
-        """Refuses targets that share no history, or lie too far apart."""
+        return score_commits(self.repository, span, trace) if self.repository else {}
 
     def other_wheel(self, target: Target) -> Target | None:
         """The published wheel of a tag, if it has other code than the tag."""
+        return None
 
+    @abstractmethod
+    def resolve(self, ref: str) -> Target: ...
+
+    @abstractmethod
+    def target(self, id: str) -> Target: ...
+
+    @abstractmethod
+    def precedes(self, one: Target, other: Target) -> bool: ...
+
+    @abstractmethod
+    def span(self, old: str, new: str) -> Span: ...
+
+    @abstractmethod
+    def releases_before(self, target: Target) -> list[Version]: ...
+
+    @abstractmethod
+    def merge_base(self, one: Target, other: Target) -> Target:
+        """Refuses targets that share no history, or lie too far apart."""
+
+    @abstractmethod
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
         """Those of its major version, each as its tag and last as what pip would install."""
 
+    @abstractmethod
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
         """Those that hold this change, by their ancestry alone."""
 
+    @abstractmethod
     def is_yanked(self, version: Version) -> bool: ...
 
 
-Pin = Callable[[str], Target]
-
-
-def pinned(catalog: Catalog, journal: Journal, emit: Emit, typed: str) -> Target:
-    """What a ref meant when the search started."""
-    ref = refs.tidy(typed)
-    key = f"{catalog.noun} {ref}"
-    if key not in journal.pins or not catalog.has(journal.pins[key]):
-        journal.pin(key, catalog.resolve(ref))
-    target = journal.pins[key]
-    as_typed = target.name.lstrip("v") == ref.lower().lstrip("v") and not refs.as_moment(ref)
-    is_hash = target.kind == "commit" and target.id.startswith(ref.lower())
-    if not (as_typed or is_hash):
-        emit(Notice(f"{ref} means {target.id[:12] if target.name == ref else target.name}."))
-    return target
-
-
-class Commits:
+class Commits(Catalog):
     """The commits of a git repository."""
 
     noun = "commit"
+    repository: Repository
 
-    def __init__(self, repository: Repository, builder: Builder) -> None:
-        self.repository, self._builder = repository, builder
-
-    @property
-    def rewrite(self) -> tuple[Version, Version] | None:
-        between = self._builder.project.rewrite
-        return between if between and set(between) <= self.repository.releases.keys() else None
+    def __init__(self, repository: Repository, builder: Builder, journal: Journal, emit: Emit):
+        super().__init__(builder, journal, emit)
+        self.repository = repository
 
     def merge_base(self, one: Target, other: Target) -> Target:
         return self.target(self.repository.merge_base(one, other))
 
     def other_wheel(self, target: Target) -> Target | None:
-        if not (version := refs.as_version(target.label)):
+        # A fork's tags need not have anything to do with the index.
+        if not (self.repository.github and (version := refs.as_version(target.label))):
             return None
         sites = self._builder.site(target), self._builder.site(release(version))
         names = {str(path.relative_to(site)) for site in sites for path in site.rglob("*.py")}
@@ -103,11 +128,11 @@ class Commits:
 
     @cached_property
     def _listed(self) -> dict[Version, bool]:
-        return self._builder.index.recently_listed(self._builder.project.name)
+        return self._builder.index.recently_listed(self.project.name)
 
     @cached_property
     def _is_published(self) -> bool:
-        own = sources.installed(self._builder.project.name, self._builder.index.python)
+        own = sources.installed(self.project.name, self._builder.index.python)
         named = (own and sources.repository_of(own)) or ""
         github = self.repository.github
         return bool(
@@ -140,9 +165,6 @@ class Commits:
     def resolve(self, ref: str) -> Target:
         return self.repository.resolve(ref)
 
-    def has(self, target: Target) -> bool:
-        return self.repository.has(target.id)
-
     def target(self, id: str) -> Target:
         return self.repository.target(id)
 
@@ -151,9 +173,6 @@ class Commits:
 
     def span(self, old: str, new: str) -> Span:
         return self.repository.span(old, new)
-
-    def scores(self, span: Span, trace: Trace) -> dict[str, float]:
-        return score_commits(self.repository, span, trace)
 
     def releases_before(self, target: Target) -> list[Version]:
         tags = self.repository.releases
@@ -164,22 +183,21 @@ class Commits:
             older = [version for version in tags if own and version <= own]
         else:
             older = [version for version in tags if version < own and version.major == own.major]
-        oldest = self._builder.project.oldest if self.repository.github else Version("0")
+        oldest = self.project.oldest if self.repository.github else Version("0")
         return [version for version in older if version >= oldest and not version.is_prerelease]
 
 
-class Published(Releases):
+class Published(Releases, Catalog):
     """The releases in a package index."""
 
     noun = "release"
-    repository = None
-    rewrite = None
+
+    def __init__(self, builder: Builder, journal: Journal, emit: Emit) -> None:
+        Releases.__init__(self, builder.project, builder.index)
+        Catalog.__init__(self, builder, journal, emit)
 
     def merge_base(self, one: Target, other: Target) -> Target:
         return one if self.precedes(one, other) else other
-
-    def other_wheel(self, target: Target) -> Target | None:
-        return None
 
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
         own = Version(target.id)
@@ -190,18 +208,12 @@ class Published(Releases):
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
         return {version for version in among if version >= Version(id)}
 
-    def has(self, target: Target) -> bool:
-        return True
-
-    def scores(self, span: Span, trace: Trace) -> dict[str, float]:
-        return {}
-
     def releases_before(self, target: Target) -> list[Version]:
         own = Version(target.id)
         return [version for version in self.stable if version < own and version.major == own.major]
 
 
-def open_catalog(builder: Builder) -> Catalog:
+def open_catalog(builder: Builder, journal: Journal, emit: Emit) -> Catalog:
     if builder.repository:
-        return Commits(builder.repository, builder)
-    return Published(builder.project, builder.index)
+        return Commits(builder.repository, builder, journal, emit)
+    return Published(builder, journal, emit)

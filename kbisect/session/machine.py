@@ -1,14 +1,13 @@
 """Chooses where and how probes run: the interpreter, the devices, the runner and each job."""
 
-import os
-import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kbisect.builds import backends, environments, side
+from kbisect.agent.wire.job import Order
+from kbisect.builds import environments, side
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, project_of
@@ -18,9 +17,8 @@ from kbisect.model.observation import FIRST_SEED
 from kbisect.model.options import Options
 from kbisect.model.target import Build
 from kbisect.probe import sources
-from kbisect.probe.model import Probe
-from kbisect.projects import project_named
-from kbisect.projects.keras import TfKeras
+from kbisect.probe.model import IN_SCRATCH, Probe
+from kbisect.projects import backends, project_named
 from kbisect.runner import hardware
 from kbisect.runner.cluster import RayRunner
 from kbisect.runner.file_safety import Protection
@@ -56,6 +54,7 @@ def interpreter(
     options: Options, probe: Probe, users: Interpreter, cache: Cache, emit: Emit
 ) -> tuple[Interpreter, list[str]]:
     """The Python that runs the probe, and what was installed to make it."""
+    project = project_named(options.project)
     header = (
         None
         if options.python or options.good_env
@@ -67,14 +66,14 @@ def interpreter(
         for line in fitted:
             name = Requirement(line).name
             emit(Note(
-                f"Your {name} {users.version_of(name)} does not fit these versions of Keras, so "
-                f"the runs use {line}, installed on the side."
+                f"Your {name} {users.version_of(name)} does not fit these versions of "
+                f"{project.title}, so the runs use {line}, installed on the side."
             ))  # fmt: skip
         if not (wanted := [*options.override, *fitted]):
             return users, []
         if any(Requirement(line).name in backends.FITTING for line in wanted):
             wanted = _accelerated(wanted, options, users, emit)
-        used = {*map(project_of, probe.imports), *project_named(options.project).imports}
+        used = {*map(project_of, probe.imports), *project.imports}
         emit(Activity(f"Installing {' '.join(wanted)} on the side"))
         python = side.overriding(wanted, used - {options.project}, Index(users, cache))
         named = {canonicalize_name(Requirement(line).name) for line in wanted}
@@ -137,8 +136,14 @@ def local_runner(
     local = LocalRunner(
         here.python, here.probe, protection, scratch, bytecode, here.gpus, slots, spare, emit
     )
-    if _may_start_warm(options, here.python) and not bad_if.timed:
-        local.warm_up(_probe_env(options))
+    project, by_choice = (
+        project_named(options.project),
+        options.cold or options.flaky or options.ask,
+    )
+    # Between two environments, the backend itself differs from run to run.
+    is_cold = by_choice or options.ray or options.good_env or bad_if.timed
+    if project.may_start_warm(here.python) and not is_cold:
+        local.warm_up(project.module, _probe_env(options))
     return local
 
 
@@ -162,18 +167,6 @@ def _may_use_idle_core(options: Options, bad_if: BadIf, here: Machine) -> bool:
     return hardware.cores() > 1 and not here.hints(options).possible
 
 
-def _may_start_warm(options: Options, python: Interpreter) -> bool:
-    if options.cold or options.flaky or options.ask or options.ray:
-        return False
-    if not project_named(options.project).has_backends:
-        return False
-    if options.good_env:  # the backend itself differs between runs
-        return False
-    # Up to 2.15, importing TensorFlow loads all of Keras and keeps hold of it.
-    paired = re.match(r"2\.(\d|1[0-5])\.", python.version_of("tensorflow") or "")
-    return not (paired or os.environ.get("TF_USE_LEGACY_KERAS"))
-
-
 def cluster(options: Options, here: Machine, protection: Protection, scratch: Path) -> Runner:
     wanted = options.wanted_devices
     if wanted and wanted.kind == "tpu":
@@ -187,10 +180,9 @@ def _probe_env(options: Options) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "agg",
-        **project_named(options.project).env,
     }
     if options.backend:
-        env["KERAS_BACKEND"] = options.backend
+        env[backends.VARIABLE] = options.backend
     if options.wanted_devices and options.wanted_devices.kind == "cpu":
         env.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
     return env
@@ -201,27 +193,39 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
     count = {wanted.kind: 1 if condition.one_device else wanted.count} if wanted else {}
     if request.probe and request.probe.stands_alone:  # then it makes its own devices
         count.pop("cpu", None)
+    probe = request.probe or here.probe
+    python = here.users.executable if condition.users_python else build.python
+    python = python or here.python.executable
+    order: Order = {
+        "argv": probe.argv if probe.shell else [python, *probe.argv],
+        "launcher": probe.launcher,
+        "python": python,
+        "cwd": f"{IN_SCRATCH}empty" if probe.stands_alone else str(probe.folders[-1]),
+        "roots": [str(root) for root in probe.folders],
+        "module": build.module,
+        "stands_for": build.stands_for,
+        "mixed": bool(build.python),
+        "limits": asdict(request.limits),
+        "trace": request.trace,
+        "record": condition.record,
+        "values": not request.timed,  # reading them would wait for the GPU at every step
+        "cpus": count.get("cpu", 0),
+        "eager": condition.eager,
+        "seed": request.seed or FIRST_SEED,
+        "only": [] if request.plain or request.timed else list(request.only),
+        "forks": [] if request.plain else list(request.forks),
+        "wanted": bad_if.argument,
+        "colab": probe.needs_colab,
+        "keep": "",
+        "verbose": options.verbose or options.ask,
+    }
     return Job(
-        request.probe or here.probe,
+        probe,
         build,
-        request.limits,
-        python=here.users.executable if condition.users_python else build.python,
-        cold=request.plain or request.timed or bool(condition.name) or build.is_legacy,
-        trace=request.trace,
-        record=condition.record,
+        order,
+        env=_probe_env(options) | dict(build.env + condition.env),
+        cold=bool(request.plain or request.timed or condition.name or build.stands_for),
         timed=request.timed,
-        env={
-            **_probe_env(options),
-            **(TfKeras.env if build.is_legacy else {}),
-            **dict(condition.env),
-        },
-        cpus=count.get("cpu", 0),
         gpus=count.get("gpu", 0),
         required=wanted if wanted and wanted.kind != "cpu" and not condition.name else None,
-        eager=condition.eager,
-        seed=request.seed or FIRST_SEED,
-        only=() if request.plain or request.timed else request.only,
-        forks=() if request.plain else request.forks,
-        wanted=bad_if.argument,
-        verbose=options.verbose or options.ask,
     )

@@ -152,7 +152,7 @@ def _setting(options: Options, here: Machine, setup: Probe | None) -> Setting:
         good=options.good,
         python=here.python.version,
         packages=sorted(p for p in here.python.packages.items() if p[0] not in beside_the_point),
-        backend=options.backend or chosen_backend(here.probe, dict(os.environ)),
+        backend=options.backend or chosen_backend(here.probe, os.environ),
         project=options.project,
         devices=options.wanted_devices,
         gpus=[gpu.name for gpu in here.gpus],

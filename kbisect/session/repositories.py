@@ -52,7 +52,7 @@ def open_repository(
         if not options.repo:
             raise _without_address(options, index())
     repository = _open(options, cache, emit)
-    repository.package, repository.never_ships = project.name, project.never_ships
+    repository.layout = project.layout
     if not project.github and not _describes_a_package(repository):
         raise BadInput(
             f"{options.repo} has no pyproject.toml or setup.py to build {project.name} with.\n"

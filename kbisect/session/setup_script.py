@@ -1,7 +1,7 @@
 """Runs the script that `--setup` names, on this machine and outside the journal."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from kbisect.agent.supervise.client import Reins
@@ -34,7 +34,8 @@ class SetUpScript:
     def run(self, target: Target, limits: Limits, keep: Path) -> Observation:
         local, cancel = self.local, Reins()
         request = Request(target, "end", limits, plain=True, probe=self.script)
-        job = replace(local.job_for(request, local.builder.build(target)), keep=keep)
+        job = local.job_for(request, local.builder.build(target))
+        job.order["keep"] = str(keep)
         with ThreadPoolExecutor(max_workers=1) as worker:
             future = worker.submit(local.runner.run, job, cancel, lambda s: local.emit(Output(s)))
             try:

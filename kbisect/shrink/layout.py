@@ -9,6 +9,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import chain, count, pairwise
 
+from kbisect.model.observation import FIRST_SEED, Observation, Sign
 from kbisect.shrink import code
 from kbisect.shrink.checks import Check
 from kbisect.shrink.code import Body
@@ -33,6 +34,22 @@ class Setting:
     cpus: int = 0  # devices, if there were several and all were on the CPU
     seed: int | None = None
     seeds_through: str = ""  # the function that seeds all generators, if there is one
+
+
+def setting_of(run: Observation, sign: Sign, module: str, seed: int | None) -> Setting:
+    """Takes a run that shows the sign, and the seed under which the search saw it."""
+    is_keras_3 = "numpy" in run.versions and not run.versions.get("keras", "2").startswith("2")
+    is_seeded = run.dice and (
+        sign.kind in ("nan", "differs") or not sign.error or sign.error.type == "AssertionError"
+    )
+    return Setting(
+        packages=(module, "keras"),
+        backend="" if run.backend == "tensorflow" else run.backend or "",
+        has_numpy="numpy" in run.versions,
+        cpus=len(run.devices) if len(run.devices) > 1 and not run.accelerators else 0,
+        seed=(seed or 0) if is_seeded or (seed and seed != FIRST_SEED) else None,
+        seeds_through="keras.utils.set_random_seed" if is_keras_3 and run.devices else "",
+    )
 
 
 def for_trial(body: Body, setting: Setting) -> str:

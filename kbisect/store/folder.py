@@ -14,7 +14,7 @@ from kbisect.agent.files.trees import remove
 from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
-from kbisect.model.target import digest
+from kbisect.model.target import DEFAULT_PACKAGE, digest
 from kbisect.store import earlier, version_1
 from kbisect.store.fingerprint import NAMES, Setting
 from kbisect.store.inputs import SETTINGS, Inputs
@@ -59,7 +59,7 @@ def location(options: Options, prefix: str = "") -> Path:
     variant += (options.with_, options.override) if options.override else (options.with_,)
     parts = [prefix, name, options.good, options.bad, "releases" if options.releases else ""]
     parts += [Path(each).name for each in (options.good_env, options.bad_env) if each]
-    parts += [options.project] if options.project != "keras" else []
+    parts += [options.project] if options.project != DEFAULT_PACKAGE else []
 
     def named(hashed: str) -> Path:
         given = filter(None, [*parts, hashed[:6] * any(variant)])

@@ -5,7 +5,6 @@ Paths are relative to the current folder or to `~` where they can be, so that th
 """
 
 import hashlib
-import json
 import os
 import re
 import time
@@ -16,14 +15,16 @@ from pathlib import Path
 from kbisect.agent.files.trees import inside
 from kbisect.agent.files.turns import undisturbed
 from kbisect.model.errors import EnvironmentProblem
+from kbisect.model.observation import Observation
 from kbisect.model.secrets import names_a_secret
 from kbisect.model.target import digest
+from kbisect.projects import backends
 
 _LARGEST_HASHED = 5e6  # a larger file is known by its size and time
 _MISSING = "missing"
 # The backends read these in native code, where no hook sees it. They are compared as one.
 SETTINGS = "$*"
-_SETTING = re.compile(r"(KERAS|TF|XLA|JAX|TORCH|PYTORCH)_(?!HOME$|BACKEND$|CPP_|FORCE_GPU)")
+_SETTINGS_FILE = f"/{backends.SETTINGS_FILE}"
 _OF_THE_MACHINE = re.compile(
     r"HOME|PATH|(OLD)?PWD|USER|LOGNAME|HOSTNAME|TMPDIR|SHELL|TERM|LINES|COLUMNS|PYTHON\w*"
     r"|CUDA_VISIBLE_DEVICES|(KBISECT|KAGGLE|COLAB|JPY|SSH|PYTEST)_\w+"
@@ -90,7 +91,7 @@ class Inputs:
             return None
         if path.startswith(f"{self._home}/.") and not inside(self._cwd, [path.rstrip("/*")]):
             is_project = self._cwd != self._home and inside(path, [self._cwd])
-            if not is_project and not path.endswith("/.keras/keras.json"):
+            if not is_project and not path.endswith(f"/{backends.USUAL_SETTINGS_FILE}"):
                 return None  # other programs' settings and caches
         if inside(path, [self._cwd]):
             return "./" + path[len(self._cwd) :].lstrip("/")
@@ -104,14 +105,16 @@ class Inputs:
     def _is_new(self, name: str) -> bool:
         """In the user's own folder, where no run writes."""
         with suppress(OSError):
-            own = name.startswith("./") and not name.endswith("/keras.json")
+            own = name.startswith("./") and not name.endswith(_SETTINGS_FILE)
             if own and os.path.isfile(self._path(name)):
                 return self._begun < os.path.getmtime(self._path(name)) <= time.time()
         return False
 
     def _now(self, name: str) -> str:
         if name == SETTINGS:
-            return digest({key: text for key, text in os.environ.items() if _SETTING.match(key)})
+            return digest(
+                {key: text for key, text in os.environ.items() if backends.TUNING.match(key)}
+            )
         if name.startswith("$"):
             value = os.environ.get(name[1:])
             # A token may be renewed without any effect on the probe.
@@ -123,8 +126,8 @@ class Inputs:
 
     def _of_path(self, name: str, path: str) -> str:
         try:
-            if name.endswith("/keras.json"):
-                return _keras_settings(path)
+            if name.endswith(_SETTINGS_FILE):
+                return digest(backends.settings_in(Path(path)))
             if name.endswith(("/", "/*")):
                 entries = [
                     e
@@ -149,10 +152,7 @@ class Inputs:
             return _MISSING
 
 
-def _keras_settings(path: str) -> str:
-    """Keras writes its defaults there on first use, which must not look like a change."""
-    defaults = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": "channels_last"}
-    with suppress(OSError, ValueError, AttributeError):
-        stored = json.loads(Path(path).read_bytes())
-        return digest({key: stored.get(key, value) for key, value in defaults.items()})
-    return digest(defaults)
+def files_read(run: Observation) -> list[str]:
+    """The user's own files among a run's inputs."""
+    there = (name for name, found in run.inputs.items() if found not in (_MISSING, "other"))
+    return [name for name in there if name[0] != "$" and not name.endswith(("/", _SETTINGS_FILE))]

@@ -10,7 +10,7 @@ from kbisect.model.events import Emit
 from kbisect.model.observation import FIRST_SEED, Observation
 from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.session.catalog import open_catalog, pinned
+from kbisect.session.catalog import open_catalog
 from kbisect.session.parts import open_session
 from kbisect.session.tester import Request
 from kbisect.store.folder import location
@@ -48,8 +48,9 @@ def check(options: Options, refs: Sequence[str], show: Emit) -> Checked:
     """For as many versions as the budget allows."""
     options.check()
     with open_session(options, location(options, "check"), show) as session:
-        wanted, pool, catalog = session.wanted, session.pool, open_catalog(session.builder)
-        targets = [pinned(catalog, session.journal, show, ref) for ref in refs]
+        wanted, pool = session.wanted, session.pool
+        catalog = open_catalog(session.builder, session.journal, show)
+        targets = [catalog.pin(ref) for ref in refs]
         limits = wanted.watching(brief_of(session).limits)
         # With no good end to compare with, only a NaN loss is sure to be the symptom.
         limits = replace(limits, nan=limits.nan and "^loss$", stall=None)

@@ -9,7 +9,7 @@ from kbisect.model.events import Emit, Notice
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.search.steps import Found, Question
-from kbisect.session.catalog import Catalog, Pin
+from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Pool
 from kbisect.symptoms.base import Symptom
 from kbisect.workflow.endings import Blocked, Differ, Ending, Paused, Route, Searched, Unfinished
@@ -24,14 +24,14 @@ _MOST_EARLIER = 3
 
 
 def find_culprits(
-    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pin: Pin, pool: Pool, emit: Emit
+    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
 ) -> list[Ending]:
     """An ending for each symptom, then one for each earlier change that came to light."""
     endings: list[Ending] = []
     pending, seen = [differ], set()
     try:
         for each in pending:
-            found = _search_all(each, trace, brief, catalog, pin, pool, emit)
+            found = _search_all(each, trace, brief, catalog, pool, emit)
             endings += [
                 replace(e, earlier=True) if isinstance(e, Searched) and each is not differ else e
                 for e in found
@@ -50,7 +50,7 @@ def find_culprits(
 
 
 def _search_all(
-    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pin: Pin, pool: Pool, emit: Emit
+    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
 ) -> list[Searched | Blocked]:
     ends = differ.ends
     named = {end.id: end for end in (ends.good, ends.bad)}
@@ -70,7 +70,7 @@ def _search_all(
     # For each symptom, why it cannot be searched, or else its stages so far.
     searches: list[Blocked | list[Searched]] = []
     for symptom in differ.symptoms:
-        route = choose_route(replace(differ, symptom=symptom), brief, catalog, pin, pool, emit)
+        route = choose_route(replace(differ, symptom=symptom), brief, catalog, pool, emit)
         if isinstance(route, Blocked):
             searches.append(route)
         elif not ask(route)[0].graph.candidates:

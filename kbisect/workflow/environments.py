@@ -89,15 +89,15 @@ def _commit_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path)
     name = sifted.at_fault[0][0]
     if options.releases or len(sifted.releases) != 2 or not sifted.bad_mix:
         return None
-    # With Keras among the changed packages, --repo is Keras's, unless this package names it.
+    # If the default package changed too, --repo is meant for that, unless this one names it.
     own = sources.installed(name, mixes.mixer.python)
-    is_for_keras = name != options.project and options.project in mixes.suspects()
+    is_anothers = name != options.project and options.project in mixes.suspects()
     if own and options.repo == sources.repository_of(own):
-        is_for_keras = False
+        is_anothers = False
     return replace(
         options,
         package=name,
-        repo=None if is_for_keras else options.repo,
+        repo=None if is_anothers else options.repo,
         good=sifted.releases[0],
         bad=sifted.releases[1],
         good_env=None,

@@ -10,7 +10,7 @@ from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Ending
 from kbisect.workflow.explain import Explained
 from kbisect.workflow.models.parting import Parted
-from kbisect.workflow.models.rewrite import Rewrite
+from kbisect.workflow.models.rewrite import AroundRewrite
 from kbisect.workflow.packages.all_causes import Mended
 from kbisect.workflow.shrinking import Refusal, Shrunk
 
@@ -36,5 +36,5 @@ class Facts:
     way_out: WayOut = field(default=WayOut())
     environments: OfEnvironments | None = None
     parted: Parted | None = None
-    rewrite: Rewrite | None = None
+    rewrite: AroundRewrite | None = None
     shrunk: Shrunk | Refusal | None = None

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-from kbisect.builds.interpreter import Interpreter
 from kbisect.model.events import Emit
-from kbisect.model.options import Options
 from kbisect.model.target import Target
 from kbisect.search.steps import NoChange, Range
-from kbisect.session.catalog import Catalog, Pin
+from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Pool
 from kbisect.workflow.culprits import find_culprits
 from kbisect.workflow.endings import Differ, Ending, Searched
@@ -17,24 +15,16 @@ from kbisect.workflow.symptoms import find_symptom
 
 
 def investigate(
-    good: Target | None,
-    bad: Target,
-    brief: Brief,
-    options: Options,
-    python: Interpreter,
-    catalog: Catalog,
-    pin: Pin,
-    pool: Pool,
-    emit: Emit,
+    good: Target | None, bad: Target, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
 ) -> list[Ending]:
-    compared = find_symptom(good, bad, brief, options, python, catalog, pin, pool, emit)
+    compared = find_symptom(good, bad, brief, catalog, pool, emit)
     if not isinstance(compared, Differ):
         return [compared]
     trace = trace_of(compared, pool.records())
-    endings = find_culprits(compared, trace, brief, catalog, pin, pool, emit)
+    endings = find_culprits(compared, trace, brief, catalog, pool, emit)
     if _only_shortcuts_showed_it(endings[0]) and not brief.plain:
         plainly = replace(brief, trace=False, plain=True)
-        return investigate(good, bad, plainly, options, python, catalog, pin, pool, emit)
+        return investigate(good, bad, plainly, catalog, pool, emit)
     return endings
 
 

@@ -1,19 +1,16 @@
 """The phases from two ends to their symptoms."""
 
-from kbisect.builds.backends import FITTING
-from kbisect.builds.interpreter import Interpreter
 from kbisect.model.events import Emit, Note, Notice
-from kbisect.model.options import Options
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.model.units import listing
-from kbisect.session.catalog import Catalog, Pin
+from kbisect.projects.backends import FITTING
+from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
 from kbisect.symptoms.candidates import Rank
-from kbisect.workflow.endings import Alike, Differ, Unusable
-from kbisect.workflow.phases import companions
-from kbisect.workflow.phases.dead_ends import came_and_went
+from kbisect.workflow.endings import Alike, Compared, Differ
+from kbisect.workflow.phases.dead_ends import came_and_went, runnable_good_end
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from kbisect.workflow.phases.route import walk_back
 from kbisect.workflow.phases.wheel_check import compare_wheels
@@ -22,42 +19,29 @@ _MOST_SHOWN = 10
 
 
 def find_symptom(
-    good: Target | None,
-    bad: Target,
-    brief: Brief,
-    options: Options,
-    python: Interpreter,
-    catalog: Catalog,
-    pin: Pin,
-    tester: Tester,
-    emit: Emit,
-) -> Differ | Alike | Unusable:
+    good: Target | None, bad: Target, brief: Brief, catalog: Catalog, tester: Tester, emit: Emit
+) -> Compared:
     if good is None:
-        compared = walk_back(bad, catalog.releases_before(bad), pin, brief, tester)
+        compared = walk_back(bad, catalog, brief, tester)
         if not isinstance(compared, Differ):  # the walk gave each release the fewest runs
             again = compare_ends(compared.ends.good, bad, brief, tester)
             is_new = isinstance(again, Differ) and again.rank is not Rank.REWORDED
             compared = again if is_new else compared
     else:
         compared = compare_ends(good, bad, brief, tester)
-        repository = catalog.repository
-        if nearer := companions.stand_in(
-            compared, options.project, python, repository, tester, emit
-        ):
+        if nearer := runnable_good_end(compared, catalog, tester, emit):
             compared = compare_ends(nearer, bad, brief, tester)
     if not isinstance(compared, Differ):
-        # A fork's tags need not have anything to do with the index.
-        is_fork = options.repo and catalog.repository and not catalog.repository.github
-        if isinstance(compared, Alike) and not is_fork:
+        if isinstance(compared, Alike):
             compare_wheels(compared, catalog, tester, emit)
         if good and compared.reason is Reason.BOTH_GOOD:
-            compared = came_and_went(compared.ends, brief, catalog, pin, tester, emit) or compared
+            compared = came_and_went(compared.ends, brief, catalog, tester, emit) or compared
     if not isinstance(compared, Differ):
         return compared
 
     ends = compared.ends
     announce(compared, emit)
-    needed = companions.needed_tensorflow(ends.bad, ends.bad_run, options.project, python)
+    needed = catalog.missing_companion(ends.bad, ends.bad_run)
     if backend := startup.unfit_backend(ends.bad_run):
         needed = needed or FITTING[backend]
     if ends.bad_run.failed and needed:

@@ -1,11 +1,10 @@
 """A search between two commits or two releases, then `explain` and the pin."""
 
 from contextlib import suppress
-from functools import partial
 
 from kbisect.model.errors import OutOfTime
 from kbisect.search.steps import Found
-from kbisect.session.catalog import open_catalog, pinned
+from kbisect.session.catalog import open_catalog
 from kbisect.session.parts import Session
 from kbisect.workflow.claims import WayOut
 from kbisect.workflow.endings import Blocked, Paused, Searched
@@ -14,7 +13,7 @@ from kbisect.workflow.explain import explain_all
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.investigation import investigate
 from kbisect.workflow.models.parting import where_they_part
-from kbisect.workflow.models.rewrite import lies_in_rewrite, stand_in_for_keras_2, ways_out
+from kbisect.workflow.models.rewrite import let_heir_stand_in, lies_in_rewrite, ways_out
 from kbisect.workflow.phases.end_names import name_ends
 from kbisect.workflow.phases.pins import way_out
 from kbisect.workflow.phases.preparation import brief_of, set_up
@@ -23,25 +22,25 @@ from kbisect.workflow.shrinking import shrink
 
 def search(session: Session, advise: bool) -> Facts:
     options, here, pool, emit = session.options, session.here, session.pool, session.notes
-    catalog = open_catalog(session.builder)
-    pin = partial(pinned, catalog, session.journal, emit)
+    catalog = open_catalog(session.builder, session.journal, emit)
     installed_in = here.users if here.users.version_of(options.project) else here.python
-    good, bad = name_ends(options, installed_in, catalog, pin, emit)
-    stand_in_for_keras_2([good, bad] if good else [], session, catalog)
+    good, bad = name_ends(options, installed_in, catalog, emit)
+    let_heir_stand_in([good, bad] if good else [], session, catalog)
     try:
         if good:
             set_up(session, good)
         brief = brief_of(session, trace=catalog.repository is not None)
-        endings = investigate(good, bad, brief, options, here.python, catalog, pin, pool, emit)
+        endings = investigate(good, bad, brief, catalog, pool, emit)
     except OutOfTime:
         endings = [Paused()]
 
     explained = []
     if options.explain and catalog.repository:
-        explained = explain_all(endings, session, catalog.repository, pin)
+        explained = explain_all(endings, session, catalog.repository, catalog)
     first, rewrite, way = endings[0], None, WayOut()
-    if isinstance(first, Blocked | Searched) and lies_in_rewrite(first, session.builder.project):
-        rewrite = ways_out(first, session, catalog)
+    own = catalog.project.rewrite
+    if own and isinstance(first, Blocked | Searched) and lies_in_rewrite(first, own):
+        rewrite = ways_out(first, own.heir, session, catalog)
     else:
         searches = [e for e in endings if isinstance(e, Searched) and advise and not e.earlier]
         beside = None if here.python == here.users else here.beside

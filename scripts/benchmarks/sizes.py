@@ -22,7 +22,7 @@ from kbisect.demo import practice, practice_history
 from kbisect.history.clones import open_local
 from kbisect.history.suspicion import Trace, score_commits
 from kbisect.model.target import Target
-from kbisect.projects import keras_layout
+from kbisect.projects import project_named
 from kbisect.store.journal import Journal
 
 from .measuring import (
@@ -43,7 +43,7 @@ def scale(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     bad, good = (record.run for record in Journal(search(given, scratch)[1]).current()[:2])
     for steps in (335, 3335):
         repo = open_local(practice_history(Interpreter.at(given.python), lambda _: None, steps))
-        repo.never_ships = keras_layout.NEVER_SHIPS
+        repo.layout = project_named("keras").layout
         ends = [repo.resolve(ref).id for ref in (practice.GOOD, practice.BAD)]
         begun = time.monotonic()
         score_commits(repo, span := repo.span(*ends), Trace.of(good, bad))

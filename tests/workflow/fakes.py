@@ -6,7 +6,6 @@ from itertools import pairwise
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.repository import Span
 from kbisect.model.observation import Frame, Limits, Observation, Raised
-from kbisect.model.options import Options
 from kbisect.model.target import Target
 from kbisect.search.steps import Found
 from kbisect.session.tester import Seeds
@@ -90,8 +89,8 @@ class FakeCatalog:
 
     noun, repository = "commit", None
 
-    def __init__(self, *branches, rewrite=None, scores=None):
-        self._scores = scores or {}
+    def __init__(self, *branches, rewrite=None, scores=None, older=()):
+        self._scores, self._older = scores or {}, list(older)
         self._branches, self.rewrite = [branch.split() for branch in branches], rewrite
 
     def _ancestors(self, target):
@@ -101,6 +100,11 @@ class FakeCatalog:
     def target(self, id):
         return version(id)
 
+    pin = target
+
+    def missing_companion(self, end, run):
+        return None
+
     def span(self, old, new):
         ids = self._ancestors(version(new))
         return Span({child: [parent] for parent, child in pairwise(ids[ids.index(old) :])})
@@ -109,7 +113,7 @@ class FakeCatalog:
         return self._scores
 
     def releases_before(self, target):
-        return []
+        return self._older
 
     def other_wheel(self, target):
         return None
@@ -131,9 +135,9 @@ def search_with(
 ):
     catalog = FakeCatalog(" ".join(map(str, range(commits + 1))), scores=scores)
     brief = Brief(table.parse(bad_if), Limits(), hints or Hints(), trace)
-    ends, options = (version(0), version(commits)), Options(probe="probe.py")
+    ends = version(0), version(commits)
     ends = ends[::-1] if backwards else ends
-    return investigate(*ends, brief, options, PYTHON, catalog, version, tester, lambda _: None)
+    return investigate(*ends, brief, catalog, tester, lambda _: None)
 
 
 def named(endings):

@@ -29,9 +29,7 @@ def failing_at(names, otherwise_at=""):
 
 def route(good, bad, catalog, tester, flaky=False):
     differ = compare_ends(version(good), version(bad), BRIEF, tester)
-    return choose_route(
-        differ, replace(BRIEF, hints=Hints(flaky)), catalog, version, tester, lambda _: None
-    )
+    return choose_route(differ, replace(BRIEF, hints=Hints(flaky)), catalog, tester, lambda _: None)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +61,7 @@ def test_the_rewrite_is_blamed_as_a_whole():
 def walk(first_bad):
     tester = failing_at(" ".join(f"3.{n}.0" for n in range(first_bad, 9)))
     older = [Version(f"3.{n}.0") for n in range(8)]
-    return walk_back(version("3.8.0"), older, version, BRIEF, tester)
+    return walk_back(version("3.8.0"), FakeCatalog(older=older), BRIEF, tester)
 
 
 def test_walks_back_in_growing_strides_and_keeps_the_oldest_bad_release():

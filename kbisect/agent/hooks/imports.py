@@ -69,16 +69,16 @@ class Census:
             channel.send("asked_for", module=name)
 
 
-def give_users_tf_keras() -> None:
-    """As if the user had written `tf_keras` for `keras` in each of their own imports."""
+def redirect_users_imports(written: str, instead: str) -> None:
+    """As if the user had written the other package's name in each of their own imports."""
     usual = builtins.__import__
 
     def importing(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        is_keras = not level and name.partition(".")[0] == "keras"
-        if is_keras and is_users(sys._getframe(1).f_code.co_filename):
-            name = f"tf_{name}"
+        is_meant = not level and name.partition(".")[0] == written
+        if is_meant and is_users(sys._getframe(1).f_code.co_filename):
+            name = instead + name[len(written) :]
         return usual(name, globals, locals, fromlist, level)
 
     builtins.__import__ = as_import_system(importing)

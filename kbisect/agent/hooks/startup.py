@@ -72,8 +72,8 @@ def start() -> None:
         importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
     )
     time_imports()
-    if job["legacy"]:
-        imports.give_users_tf_keras()
+    if job["stands_for"]:
+        imports.redirect_users_imports(job["stands_for"], job["module"])
     # These are imported late, since every other run would pay for them.
     if job["record"] == "models":
         from ..recording import models

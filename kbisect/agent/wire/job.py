@@ -18,11 +18,11 @@ class Order(TypedDict):
     cwd: str  # the user's current folder, or an empty one in the run's own
     roots: list[str]  # that and the probe's own folder
     module: str  # the package under test
+    stands_for: str  # if any, the name under which the user imports it
     mixed: bool  # the build is a whole environment, and `python` is its own
     limits: dict[str, Any]  # the fields of `Limits`
     trace: bool
     record: str  # "models" to examine them; "with data" or "without data" to follow the calls
-    legacy: bool  # tf-keras stands in for Keras 2
     values: bool  # whether to read the logs of `fit`
     cpus: int  # devices to simulate
     eager: bool

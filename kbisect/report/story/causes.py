@@ -4,14 +4,13 @@ import re
 
 from packaging.requirements import Requirement
 
-from kbisect.builds import backends
 from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, KNOWN_BACKENDS, Options
 from kbisect.model.target import Target
 from kbisect.probe import custom_objects, saved_model
+from kbisect.projects import backends, project_named
 from kbisect.symptoms import failures, startup
-from kbisect.workflow.phases import companions
 
 _UNKNOWN_OBJECT = re.compile(r"(?:Unknown [\w ]+:|Could not locate \w+) '?([\w>]+)")
 
@@ -46,7 +45,7 @@ def in_environment(
             f"Install {project} for {python.executable}, or choose another interpreter "
             "with --python."
         )
-    if needed := run.error and companions.needed_tensorflow(end, run, options.project, python):
+    if needed := run.error and project_named(options.project).missing_companion(end, run, python):
         # An old TensorFlow may need an old Python, which only --with looks for.
         search = options.suggestion(with_=(*options.with_, *options.override, needed), override=())
         return f"Keras {end.name} needs the TensorFlow of its own version:\n  {search}"

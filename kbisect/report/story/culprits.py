@@ -24,7 +24,7 @@ def after_release(
 ) -> str:
     (before,) = searched.graph.parents[found]
     project, own = project_named(options.project), sources.installed(options.project, users)
-    if project.rewrite and (before[:2], found[:2]) == ("2.", "3."):
+    if project.rewrite and project.rewrite.lies_between(before, found):
         return "That is the Keras 3 rewrite, in which no single commit can be named."
     url = None if project.github or not own or own.is_compiled else sources.repository_of(own)
     if project.github or url:

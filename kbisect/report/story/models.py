@@ -11,7 +11,7 @@ from kbisect.symptoms.divergence import Parting
 from kbisect.symptoms.failures import happened
 from kbisect.workflow.endings import Ends
 from kbisect.workflow.facts import Facts
-from kbisect.workflow.models.rewrite import Rewrite
+from kbisect.workflow.models.rewrite import AroundRewrite
 from kbisect.workflow.phases.pins import works
 
 GUIDE = "https://keras.io/guides/migrating_to_keras_3/"
@@ -86,9 +86,9 @@ def _shapes(shapes: object) -> str:
     return ", ".join(map(str, shapes)) if isinstance(shapes, list | tuple) else str(shapes)
 
 
-def _about_rewrite(rewrite: Rewrite, ends: Ends, session: Session) -> str:
+def _about_rewrite(rewrite: AroundRewrite, ends: Ends, session: Session) -> str:
     options, said = session.options, ["No single commit of the rewrite can be named."]
-    if pin := rewrite.tf_keras:
+    if pin := rewrite.heir:
         # tf-keras requires `tensorflow`, which pip would lay over a tensorflow-cpu.
         install = command_for(pin, options).replace(" install ", " install --no-deps ", 1)
         said += ["Your script worked with Keras 2, which lives on as tf-keras:", f"  {install}"]

@@ -9,6 +9,7 @@ from kbisect.model.result import Findings, Reproducer, Story
 from kbisect.model.units import listing, plural
 from kbisect.session.parts import Session
 from kbisect.store import results
+from kbisect.store.inputs import files_read
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.shrinking import Refusal, Shrunk
@@ -92,7 +93,7 @@ def _with_surroundings(story: Story, run: Observation, session: Session) -> Stor
     }
     packed = {path.resolve() for path in probe.shareable}
     left_out = [
-        name for name in run.files_read if Path(cwd, name).expanduser().resolve() not in packed
+        name for name in files_read(run) if Path(cwd, name).expanduser().resolve() not in packed
     ]
     return replace(
         story, modules=modules, left_out=[n.removeprefix("./") for n in left_out[:_MOST_FILES]]

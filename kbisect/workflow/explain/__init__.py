@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kbisect.history.repository import Repository
 from kbisect.model.errors import OutOfTime
-from kbisect.session.catalog import Pin
+from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
 from kbisect.workflow.endings import Ending
 from kbisect.workflow.explain import conditions, patches, releases
@@ -26,7 +26,7 @@ class Explained:
 
 
 def explain_all(
-    endings: Sequence[Ending], session: Session, repository: Repository, pin: Pin
+    endings: Sequence[Ending], session: Session, repository: Repository, catalog: Catalog
 ) -> list[Explained]:
     """Each culprit is explained by its first symptom."""
     explained: list[Explained] = []
@@ -35,7 +35,7 @@ def explain_all(
             explained.append(each := Explained(case))
             each.smallest = patches.smallest_change(case)
             each.undoing = patches.mend_bad_end(case, each.smallest.pieces)
-            each.reach = releases.which_releases(case, pin)
+            each.reach = releases.which_releases(case, catalog)
             if case.ends.bad_run.backend:
                 project, here = session.builder.project, session.here
                 each.variations = conditions.when_it_happens(case, project, here)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from kbisect.projects.backends import VARIABLE
 from kbisect.projects.base import Project
 from kbisect.session.machine import Machine
 from kbisect.session.tester import Condition
@@ -24,7 +25,7 @@ class Variation:
             return run.made_eager
         if self.condition.one_device:
             return len(run.devices) < 2
-        return run.backend in (None, dict(self.condition.env)["KERAS_BACKEND"])
+        return run.backend in (None, dict(self.condition.env)[VARIABLE])
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def when_it_happens(case: Case, project: Project, here: Machine) -> Variations:
     usual, (spared, affected) = case.ends.bad_run, case.sides
     backends = here.python.backends if project.has_backends and not here.probe.sets_backend else []
     others = [name for name in backends if name != usual.backend]
-    conditions = [Condition(f"on {name}", env=(("KERAS_BACKEND", name),)) for name in others]
+    conditions = [Condition(f"on {name}", env=((VARIABLE, name),)) for name in others]
     conditions.append(Condition("in eager execution", eager=True))
     if len(usual.devices) > 1:
         first_gpu = tuple(("CUDA_VISIBLE_DEVICES", gpu.id) for gpu in here.gpus[:1])

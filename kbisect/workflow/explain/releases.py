@@ -8,7 +8,7 @@ from enum import Enum, auto
 from kbisect.history.ancestry import releases_with
 from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.observation import Judgement
-from kbisect.session.catalog import Pin
+from kbisect.session.catalog import Catalog
 from kbisect.workflow.evidence import Seen
 from kbisect.workflow.explain.case import Case
 
@@ -42,7 +42,7 @@ class Reach:
         return seen.verdict.value if seen else None
 
 
-def which_releases(case: Case, pin: Pin) -> Reach:
+def which_releases(case: Case, catalog: Catalog) -> Reach:
     """Its runs also count for the answer's pin."""
     repository = case.repository
     with suppress(EnvironmentProblem):
@@ -62,7 +62,7 @@ def which_releases(case: Case, pin: Pin) -> Reach:
     ):
         for version in chosen:
             roles[str(version)].append(role)
-    targets = [*map(pin, roles), pin(repository.default_branch)]
+    targets = [*map(catalog.pin, roles), catalog.pin(repository.default_branch)]
     tip = targets[-1].id[:12]
     roles[tip].append(Role.DEFAULT_BRANCH)
     seen = dict(zip(roles, case.test(targets), strict=True))
@@ -73,17 +73,19 @@ def which_releases(case: Case, pin: Pin) -> Reach:
     if case.broke and affected:
         reach.last_affected = str(affected[-1])
         if clean and clean[-1] > affected[-1]:
-            _narrow(case, [str(v) for v in versions if affected[-1] <= v <= clean[-1]], reach, pin)
+            _narrow(
+                case, [str(v) for v in versions if affected[-1] <= v <= clean[-1]], reach, catalog
+            )
     elif case.broke:
         reach.clean_again = next((str(v) for v in having if v in clean), None)
     return reach
 
 
-def _narrow(case: Case, versions: list[str], reach: Reach, pin: Pin) -> None:
+def _narrow(case: Case, versions: list[str], reach: Reach, catalog: Catalog) -> None:
     """Bisects releases from an affected one to a clean one."""
     while len(versions) > 2:
         middle = len(versions) // 2
-        (reach.seen[versions[middle]],) = case.test([pin(versions[middle])])
+        (reach.seen[versions[middle]],) = case.test([catalog.pin(versions[middle])])
         match reach.verdict(versions[middle]):
             case "good":
                 versions = versions[: middle + 1]

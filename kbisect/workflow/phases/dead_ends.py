@@ -7,10 +7,12 @@ from packaging.version import Version
 
 from kbisect.history.refs import as_version
 from kbisect.model.events import Emit, Note, Notice
-from kbisect.session.catalog import Catalog, Pin
-from kbisect.session.tester import Tester
+from kbisect.model.target import Target
+from kbisect.session.catalog import Catalog
+from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import failures, startup
-from kbisect.workflow.endings import Differ, Ends
+from kbisect.workflow.endings import Compared, Differ, Ends
+from kbisect.workflow.evidence import try_each
 from kbisect.workflow.phases.ends import Brief, compare_ends
 
 _MOST_BETWEEN = 3
@@ -53,7 +55,7 @@ def _releases_between(ends: Ends, catalog: Catalog) -> list[Version]:
 
 
 def came_and_went(
-    ends: Ends, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester, emit: Emit
+    ends: Ends, brief: Brief, catalog: Catalog, tester: Tester, emit: Emit
 ) -> Differ | None:
     """Tries a few releases between two ends that both pass."""
     between = _releases_between(ends, catalog)
@@ -61,11 +63,42 @@ def came_and_went(
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:
         emit(Notice(f"Both versions pass. Trying {version} between them."))
-        differ = compare_ends(ends.good, pin(str(version)), replace(brief, stake=0), tester)
+        differ = compare_ends(ends.good, catalog.pin(str(version)), replace(brief, stake=0), tester)
         if isinstance(differ, Differ):
             emit(Note(
                 f"The script behaves alike at {ends.good.name} and {ends.bad.name}, but not at "
                 f"{version} between them. So this is about a change that came and went again."
             ))  # fmt: skip
             return differ
+    return None
+
+
+def runnable_good_end(
+    compared: Compared, catalog: Catalog, tester: Tester, emit: Emit
+) -> Target | None:
+    """A good commit nearer to the bad end, if the good end needs another version of a companion."""
+    ends, symptom, repository = compared.ends, compared.symptom, catalog.repository
+    verdict = symptom and symptom.judge(ends.good_run)
+    if not (repository and symptom and verdict and verdict.value == "skip"):
+        return None
+    good_unfit = catalog.missing_companion(ends.good, ends.good_run)
+    if not good_unfit or catalog.missing_companion(ends.bad, ends.bad_run):
+        return None
+    if ends.bad_run.version and not catalog.project.companion(ends.bad_run.version):
+        return None  # the rewrite lies between them
+    path = repository.mainline(ends.bad.id, ends.good.id)[:-1]
+    while path:
+        middle = repository.target(path[len(path) // 2])
+        (seen,) = try_each([Request.judged(middle, "end", symptom)], 1, tester)
+        match seen.verdict.value:
+            case "good":
+                emit(Note(
+                    f"{ends.good.name} does not run on this TensorFlow, so {middle.name} stands in "
+                    "as the good version."
+                ))  # fmt: skip
+                return middle
+            case "bad":
+                path = path[len(path) // 2 + 1 :]
+            case _:
+                path = path[: len(path) // 2]
     return None

@@ -5,11 +5,11 @@ from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.session.catalog import Catalog, Pin
+from kbisect.session.catalog import Catalog
 
 
 def name_ends(
-    options: Options, users: Interpreter, catalog: Catalog, pin: Pin, emit: Emit
+    options: Options, users: Interpreter, catalog: Catalog, emit: Emit
 ) -> tuple[Target | None, Target]:
     """`users` is the user's own Python, whichever one the probe runs in."""
     ref = options.bad or users.version_of(options.project)
@@ -20,8 +20,8 @@ def name_ends(
         )
     if options.setup and not options.good:
         raise BadInput("--setup runs on the good version.\nName it with --good.")
-    good = pin(options.good) if options.good else None
-    bad = pin(ref.partition("+")[0] if not options.bad else ref)
+    good = catalog.pin(options.good) if options.good else None
+    bad = catalog.pin(ref.partition("+")[0] if not options.bad else ref)
     if not options.bad:
         emit(Notice(f"The bad version is the installed {options.project}, {bad.name}."))
     if good and good.id == bad.id:

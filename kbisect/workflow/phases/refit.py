@@ -10,12 +10,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from kbisect.builds import backends
 from kbisect.builds.index import Unavailable
 from kbisect.builds.interpreter import project_of
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
-from kbisect.projects import project_named
+from kbisect.projects import backends, project_named
 from kbisect.session.machine import Machine
 from kbisect.symptoms import startup
 from kbisect.workflow.endings import Ends
@@ -28,7 +27,7 @@ def refitted(ends: Ends, options: Options, here: Machine) -> Options | None:
     """The same search with another version of that package on the side, if there is one to try."""
     module = startup.moved_on(ends.good_run)
     project, good = project_named(options.project), ends.good_run
-    has_companion = project.companion(good.versions.get(project.module, ends.good.name))
+    has_companion = project.companion(good.version or ends.good.name)
     if not (module and project.has_backends) or has_companion or options.with_ or options.ray:
         return None
     name = project_of(module)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.version import Version
-
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Emit, Notice
 from kbisect.model.observation import Judgement
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.session.catalog import Catalog, Pin
+from kbisect.projects.base import Rewrite
+from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import startup
 from kbisect.symptoms.candidates import Rank
@@ -19,10 +18,9 @@ from kbisect.workflow.evidence import try_each
 from kbisect.workflow.phases.ends import Brief, compare_ends
 
 
-def walk_back(
-    bad: Target, older: Sequence[Version], pin: Pin, brief: Brief, tester: Tester
-) -> Compared:
+def walk_back(bad: Target, catalog: Catalog, brief: Brief, tester: Tester) -> Compared:
     """Looks for a release that works, in growing strides."""
+    older = catalog.releases_before(bad)
     firsts = {version.release[:2]: version for version in reversed(older)}
     minors = [v for v in firsts.values() if v.major == older[-1].major]
     if not minors:
@@ -33,7 +31,9 @@ def walk_back(
     oldest_bad = bad
     lesser: list[Differ] = []
     for index in dict.fromkeys(min(2**n - 2, len(minors) - 1) for n in range(1, 12)):
-        compared = compare_ends(pin(str(minors[index])), bad, replace(brief, stake=0), tester)
+        compared = compare_ends(
+            catalog.pin(str(minors[index])), bad, replace(brief, stake=0), tester
+        )
         if isinstance(compared, Differ):
             if _works_there(compared, brief):
                 return replace(compared, nearer_bad=oldest_bad)
@@ -73,15 +73,15 @@ def _best(lesser: Sequence[Differ]) -> Differ | None:
 
 
 def choose_route(
-    differ: Differ, brief: Brief, catalog: Catalog, pin: Pin, tester: Tester, emit: Emit
+    differ: Differ, brief: Brief, catalog: Catalog, tester: Tester, emit: Emit
 ) -> Route | Blocked:
     ends = differ.ends
     good, bad = ends.good, differ.nearer_bad or ends.bad
-    majors = [run.versions.get("keras", "")[:1] for run in (ends.good_run, ends.bad_run)]
-    if (rewrite := catalog.rewrite) and sorted(majors) == [str(each.major) for each in rewrite]:
+    majors = [run.version[:1] for run in (ends.good_run, ends.bad_run)]
+    rewrite = catalog.rewrite
+    if rewrite and sorted(majors) == [str(rewrite.last.major), str(rewrite.first.major)]:
         across = Route(good, bad, True) if majors[0] < majors[1] else Route(bad, good, False)
-        last, first = (pin(str(each)) for each in rewrite)
-        side = _side_of_rewrite(differ, across, last, first, brief, catalog, tester)
+        side = _side_of_rewrite(differ, across, rewrite, brief, catalog, tester)
         if isinstance(side, Blocked):
             return side
         good, bad = (side.old, side.new) if side.broke else (side.new, side.old)
@@ -114,15 +114,10 @@ def _verdicts(
 
 
 def _side_of_rewrite(
-    differ: Differ,
-    across: Route,
-    last: Target,
-    first: Target,
-    brief: Brief,
-    catalog: Catalog,
-    tester: Tester,
+    differ: Differ, across: Route, rewrite: Rewrite, brief: Brief, catalog: Catalog, tester: Tester
 ) -> Route | Blocked:
-    """Most commits between Keras 2 and 3 have no `keras` package, so none of them is tried."""
+    """Its commits cannot be imported, so only the releases around it are tried."""
+    last, first = catalog.pin(str(rewrite.last)), catalog.pin(str(rewrite.first))
     old, new = ("good", "bad") if across.broke else ("bad", "good")
     before, after = _verdicts([last, first], differ, brief, tester, unlike="bad")
     if after == old:

@@ -19,6 +19,7 @@ from kbisect.shrink import checks, drafts, layout
 from kbisect.shrink.checks import Check
 from kbisect.shrink.code import Body
 from kbisect.shrink.drafts import Draft
+from kbisect.store.inputs import files_read
 from kbisect.store.results import REPRODUCER
 from kbisect.symptoms import bounds, failures
 from kbisect.workflow.endings import Searched
@@ -72,9 +73,9 @@ class Trials:
         run = usual[clean if symptom.is_absence else affected]
         if not (sign := symptom.sign(run)):
             return None
-        return cls(
-            session, searched, clean, affected, usual, sign, _setting(run, sign, searched, session)
-        )
+        module = run.package or catalog.project.module
+        setting = layout.setting_of(run, sign, module, searched.certainty.seed)
+        return cls(session, searched, clean, affected, usual, sign, setting)
 
     @property
     def _showing(self) -> Target:
@@ -86,7 +87,7 @@ class Trials:
         own = {
             f"./{os.path.relpath(path, session.options.cwd)}" for path in session.here.probe.sources
         }
-        data = set(usual.files_read) - own
+        data = set(files_read(usual)) - own
         following = Condition("recorded", record="with data" if data else "without data")
         only = (symptom.test,) if symptom.test else ()
         request = Request(self._showing, "explain", symptom.limits, seed=usual.seed)
@@ -116,12 +117,14 @@ class Trials:
         shown = self._run(text, draft, self._showing)
         if not (shown.exit_code == 0 if draft.observes else self._is_same_bug(shown, self.sign)):
             return None
-        if draft.stands_alone and shown.files_read:
+        if draft.stands_alone and files_read(shown):
             return None
         other = self._run(text, draft, self.affected if self.sign.at_good else self.clean)
         if other.exit_code != 0:
             return None
-        reads = [] if draft.stands_alone else shown.files_read or self.usual[self.clean].files_read
+        reads = (
+            [] if draft.stands_alone else files_read(shown) or files_read(self.usual[self.clean])
+        )
         if not draft.observes:
             return Kept(draft, None, reads)
         good, bad = (shown, other) if self.sign.at_good else (other, shown)
@@ -193,19 +196,3 @@ class Trials:
             self.searched.symptom.sign(self.searched.ends.bad_run) if bad != self.affected else None
         )
         return any(self._is_same_bug(failing, sign) for sign in (self.sign, at_end) if sign)
-
-
-def _setting(run: Observation, sign: Sign, searched: Searched, session: Session) -> layout.Setting:
-    module, seed = run.package or session.builder.project.module, searched.certainty.seed
-    is_keras = "numpy" in run.versions and not run.versions.get("keras", "2").startswith("2")
-    is_seeded = run.dice and (
-        sign.kind in ("nan", "differs") or not sign.error or sign.error.type == "AssertionError"
-    )
-    return layout.Setting(
-        packages=(module, "keras"),
-        backend="" if run.backend == "tensorflow" else run.backend or "",
-        has_numpy="numpy" in run.versions,
-        cpus=len(run.devices) if len(run.devices) > 1 and not run.accelerators else 0,
-        seed=(seed or 0) if is_seeded or (seed and seed != FIRST_SEED) else None,
-        seeds_through="keras.utils.set_random_seed" if is_keras and run.devices else "",
-    )

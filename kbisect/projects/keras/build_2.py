@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kbisect.model.errors import BuildFailed
-from kbisect.projects.keras_layout import NEVER_SHIPS
+from kbisect.projects.keras.layout import NEVER_SHIPS
 
 Export = tuple[str, str, str]  # the public name, the defining module, the name there
 

@@ -1,4 +1,10 @@
-"""Versions of the backends on which most of Keras 3 runs, and their builds for a GPU."""
+"""How Keras chooses its backend, and which versions of a backend fit, whatever is searched."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -6,11 +12,37 @@ from packaging.version import Version
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
 
+VARIABLE, HOME_VARIABLE, SETTINGS_FILE = "KERAS_BACKEND", "KERAS_HOME", "keras.json"
+USUAL_SETTINGS_FILE = f".keras/{SETTINGS_FILE}"  # in the home folder
+_DEFAULT_SETTINGS = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": "channels_last"}
+# The variables that change how a backend computes.
+TUNING = re.compile(r"(KERAS|TF|XLA|JAX|TORCH|PYTORCH)_(?!HOME$|BACKEND$|CPP_|FORCE_GPU)")
 # Keras up to 3.9.2 trains with jax.spmd_mode, which later JAX lacks. Keras 3 needs TensorFlow 2.16.
 FITTING = {"jax": "jax==0.4.35", "tensorflow": "tensorflow==2.18.0"}
 # The extra that brings CUDA from the index, and the first version that has it. torch needs none.
 _CUDA = {"jax": ("cuda12", Version("0.4.26")), "tensorflow": ("and-cuda", Version("2.14"))}
 _OTHERS = {"libtpu": "TPU", "rocm": "ROCm", "-metal": "Metal"}
+
+
+def settings_file(env: Mapping[str, str]) -> Path:
+    home = env.get(HOME_VARIABLE)
+    return Path(home, SETTINGS_FILE) if home else Path.home() / USUAL_SETTINGS_FILE
+
+
+def settings_in(file: Path) -> dict[str, object]:
+    """Keras writes its defaults there on first use, so a missing file gives the same."""
+    with suppress(OSError, ValueError, AttributeError):
+        stored = json.loads(file.read_bytes())
+        return {key: stored.get(key, value) for key, value in _DEFAULT_SETTINGS.items()}
+    return dict(_DEFAULT_SETTINGS)
+
+
+def chosen(env: Mapping[str, str]) -> str:
+    if backend := env.get(VARIABLE):
+        return backend
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(settings_file(env).read_text())["backend"])
+    return "tensorflow"
 
 
 def other_accelerator(python: Interpreter) -> str | None:
