@@ -113,7 +113,8 @@ class PackageIndex:
 
             def list_directory(self, path):
                 marks = {
-                    name: " data-yanked=''" * (name in index.yanked) for name in os.listdir(path)
+                    name: " data-yanked=''" if name in index.yanked else ""
+                    for name in os.listdir(path)
                 }
                 page = "".join(f"<a href='{name}'{mark}>{name}</a>" for name, mark in marks.items())
                 self.send_response(200)
@@ -143,10 +144,11 @@ class PackageIndex:
         info = f"{name}-{version}.dist-info"
         metadata = f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n"
         metadata += "".join(f"Requires-Dist: {line}\n" for line in requires)
-        metadata += f"Provides-Extra: {extra}\n" * bool(extra)
+        metadata += f"Provides-Extra: {extra}\n" if extra else ""
+        metadata += f"Requires-Python: {python}\n" if python else ""
         files = {
             **files,
-            f"{info}/METADATA": metadata + f"Requires-Python: {python}\n" * bool(python),
+            f"{info}/METADATA": metadata,
             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         }
         files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])

@@ -181,7 +181,7 @@ class User:
 
     def arguments(self, *more, good="v3.0.0", bad="v3.1.0", name="probe.py"):
         """Of a search over `history`."""
-        ends = ["--good", good] * bool(good) + ["--bad", bad] * bool(bad)
+        ends = (["--good", good] if good else []) + (["--bad", bad] if bad else [])
         where = ["--repo", self.history.folder] if self.history else []
         probe = [name] if name else []
         return ["run", *where, "--python", self.python, "--out", self.out, *ends, *probe, *more]

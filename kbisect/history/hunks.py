@@ -62,10 +62,11 @@ def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
 def _outside_functions(hunk: Hunk, sources: list[str]) -> bool:
     """Whether it changes a line that runs as its file is imported."""
     changed = (line for line in hunk if not line.is_context and line.value.strip()[:1] not in "#")
-    return any(
-        not functions_at(sources[line.is_added], [line.target_line_no or line.source_line_no or 0])
-        for line in islice(changed, 200)
-    )
+    for line in islice(changed, 200):
+        source = sources[1] if line.is_added else sources[0]
+        if not functions_at(source, [line.target_line_no or line.source_line_no or 0]):
+            return True
+    return False
 
 
 def joined(pieces: Sequence[Piece]) -> str:

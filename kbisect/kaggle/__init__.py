@@ -64,7 +64,7 @@ def write_folder(
     write(folder / "kernel-metadata.json", json.dumps(metadata, indent=2) + "\n")
     if user == _ANONYMOUS:
         emit(Notice("Your Kaggle user name is unknown. To push, run this again with --user NAME."))
-    commands = _upload(f"{target}/dataset", data_set) * no_internet
+    commands = _upload(f"{target}/dataset", data_set) if no_internet else []
     commands.append(f"kaggle kernels push -p {shlex.quote(target)}")
     asks = {"gpu": "two T4s", "tpu": "a TPU"}.get(machine, "no GPU (--devices gpu:2 asks for two)")
     carried = ", ".join(files) or "no files"

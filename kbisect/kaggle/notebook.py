@@ -93,12 +93,11 @@ def compose(options: Options, name: str, files: dict[str, str], probe: Probe, of
         for field in fields(options)
         if field.name != "cwd" and getattr(options, field.name) != field.default
     ]
-    arguments += (
-        ['    repo=data + "/history.bundle",\n'] if offline and not options.releases else []
-    )
+    if offline and not options.releases:
+        arguments.append('    repo=data + "/history.bundle",\n')
     fence = "`" * (max(map(len, re.findall("`+", probe.text)), default=2) + 3)
     unpack = _UNPACK.format(
-        offline=_OFFLINE.format(marker=MARKER) * offline,
+        offline=_OFFLINE.format(marker=MARKER) if offline else "",
         requirements=own_requirements(),
         packed=_packed(files),
     )

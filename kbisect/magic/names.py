@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from symtable import symtable
+from textwrap import indent
 
 ANY = "*"  # bound by a star import or by %run
 _LOOKING = re.compile(
@@ -60,13 +61,13 @@ class Names(ast.NodeVisitor):
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
         for each in (*node.decorator_list, *getattr(node, "bases", ())):
             self.visit(each)
-        self.late |= set(_outer_names(node))
+        self.late |= _outer_names(node)
         self.binds.add(node.name)
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _definition
 
     def _scope(self, node: ast.AST) -> None:
-        self._read(set(_outer_names(node)))
+        self._read(_outer_names(node))
 
     visit_Lambda = visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _scope
 
@@ -87,13 +88,8 @@ class Names(ast.NodeVisitor):
     def visit_Call(self, node: ast.Call) -> None:
         method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
         if _root(node) == "get_ipython":  # a magic's text may use any name
-            self._read(
-                set(
-                    re.findall(
-                        r"[^\W\d]\w*", " ".join(map(ast.unparse, node.args)).replace("\\n", " ")
-                    )
-                )
-            )
+            text = " ".join(map(ast.unparse, node.args)).replace("\\n", " ")
+            self._read(set(re.findall(r"[^\W\d]\w*", text)))
             self.binds |= {ANY} if ast.unparse(node).startswith(RUN) else set()
         elif re.match("fit|adapt", method):  # whose result is often kept
             self.changes.add(_root(node))
@@ -121,35 +117,15 @@ def _root(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _outer_names(scope: ast.AST) -> Iterator[str]:
+def _outer_names(scope: ast.AST) -> set[str]:
     """The names that a function, a class or a comprehension takes from around it."""
-    scopes = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
-    scopes += (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)  # type: ignore[assignment]
-    used, own, shared = set(), set(), set()
-    pending = list(ast.iter_child_nodes(scope))
-    for node in pending:
-        match node:
-            case ast.Name(name, ast.Load()):
-                used.add(name)
-            case (
-                ast.Name(name)
-                | ast.arg(name)
-                | ast.FunctionDef(name)
-                | ast.alias(_, str(name))
-                | ast.alias(name)
-            ):
-                own.add(name)
-            case ast.Global(names):
-                shared.update(names)
-            case ast.arguments():  # as in `def train(epochs=epochs)`
-                defaults = filter(None, (*node.defaults, *node.kw_defaults))
-                shared.update(
-                    n.id for d in defaults for n in ast.walk(d) if isinstance(n, ast.Name)
-                )
-            case ast.comprehension(iter=ast.Name(name)) if name not in own:
-                shared.add(name)
-        if isinstance(node, scopes):
-            used.update(_outer_names(node))
-        else:
-            pending += ast.iter_child_nodes(node)
-    yield from (used - own) | shared
+    # Inside a function of its own, exactly those names are global.
+    source = f"async def outer():\n{indent(ast.unparse(scope), ' ')}"
+    try:
+        tables = [symtable(source, "<cell>", "exec")]
+    except SyntaxError:  # the cell itself will say what is wrong
+        return set()
+    for table in tables:
+        tables += table.get_children()
+    symbols = (symbol for table in tables[1:] for symbol in table.get_symbols())
+    return {symbol.get_name() for symbol in symbols if symbol.is_global()}

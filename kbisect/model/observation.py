@@ -122,9 +122,7 @@ class Observation:
     versions: dict[str, str] = field(default_factory=dict)  # of Keras and the loaded backends
     backend: str | None = None
     devices: tuple[str, ...] = ()
-    usual_devices: tuple[
-        str, ...
-    ] = ()  # those of the search's other runs, if these are not like them
+    usual_devices: tuple[str, ...] = ()  # of the search's other runs, if they are unlike these
     made_eager: bool = False  # whether a request for eager execution took effect
     hardware: str = ""
     executed: tuple[str, ...] = ()  # "file:function"

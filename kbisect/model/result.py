@@ -166,9 +166,7 @@ class Story:
     search_id: str = ""
     headline: str = ""
     warning: str = ""  # stands right under the headline
-    overview: list[str] = field(
-        default_factory=list
-    )  # a line for each culprit, if there are several
+    overview: list[str] = field(default_factory=list)  # a line for each of several culprits
     others: list[Blame] = field(default_factory=list)
     advice: str = ""
     symptom: str = ""

@@ -52,9 +52,8 @@ def is_secret(name: str, value: str, quoted: bool = True) -> bool:
     if _PASSWORD.search(words):
         return len(value) >= 4 and (quoted or mixed)
     if _TOKEN.search(words) and not _SPECIAL_TOKEN.search(words):
-        is_syntax = (
-            value[0] in "<[/" or "->" in value
-        )  # a special token, a path, a ufunc's signature
+        # A special token, a path, or a ufunc's signature.
+        is_syntax = value[0] in "<[/" or "->" in value
         return len(value) >= 8 and not is_syntax and (quoted or mixed)
     return words.endswith("key") and mixed and bool(re.fullmatch(r"[\w+/=-]{20,}", value))
 

@@ -39,9 +39,7 @@ class Probe:
     is_model: bool = False  # the user gave a saved model, and kbisect wrote the script
     stands_alone: bool = False  # it runs in an empty folder
     launcher: str = ""  # the script that `argv` starts with, if that is none of the user's
-    files: dict[Path, bytes] = field(
-        default_factory=dict
-    )  # each run sees these in place of the user's
+    files: dict[Path, bytes] = field(default_factory=dict)  # what each run sees at these paths
     sources: dict[Path, str] = field(default_factory=dict)  # its text and its local imports
     python: tuple[str, ...] = ()  # each file or cell of it that is Python, as Python runs it
     main: dict[str, str] = field(default_factory=dict)  # of those, the ones that it starts with

@@ -121,7 +121,7 @@ class RayRunner:
             )
         if protection.spoiled(files, reply):
             return self.run(job, cancel, show)
-        run, log = job.observation(reply, True, hardware=(reply or {}).get("hardware", ""))
+        run, log = job.observation(reply, alone=True, hardware=(reply or {}).get("hardware", ""))
         show(log)
         return run, log
 

@@ -120,7 +120,7 @@ class LocalRunner:
         with self._turn:
             self._turn.wait_for(
                 lambda: (
-                    len(self._overlapped) < self.slots + self._spare
+                    len(self._overlapped) < self.slots + (1 if self._spare else 0)
                     and len(self._free_gpus) >= count
                 )
             )

@@ -18,9 +18,8 @@ from kbisect.model.options import Options
 from kbisect.model.target import Target, digest
 from kbisect.probe.model import Probe
 
-Group = tuple[
-    str, ...
-]  # packages that can only move together; the one that needs the rest is first
+# Packages that can only move together. The one that needs the others comes first.
+Group = tuple[str, ...]
 
 
 class Mixes:
@@ -66,7 +65,8 @@ class Mixes:
 
     def mix(self, versions: Mapping[str, str | None], label: str, from_bad: bool = False) -> Target:
         """One of the two environments, with these versions in place of its own."""
-        changed = {n: v for n, v in versions.items() if v != self.versions(n)[from_bad]}
+        side = 1 if from_bad else 0
+        changed = {n: v for n, v in versions.items() if v != self.versions(n)[side]}
         if not changed:
             return self.bad if from_bad else self.good
         if not from_bad and changed == self.at_bad(self.suspects()):

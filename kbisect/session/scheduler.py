@@ -175,10 +175,8 @@ class Scheduler:
         run, log = self._attempts.run(request, cancel)
         with self._recording:
             seen = (r.run for r in self.records() if r.run.devices and not r.condition)
-            usual, is_varied = (
-                next(seen, run),
-                request.condition.env or request.condition.one_device,
-            )
+            usual = next(seen, run)
+            is_varied = request.condition.env or request.condition.one_device
             # A backend that cannot use the GPU falls back to the CPU, with a warning at most.
             if run.devices and run.accelerators != usual.accelerators and not is_varied:
                 run = replace(run, usual_devices=usual.devices)

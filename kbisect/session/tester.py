@@ -63,10 +63,10 @@ class Request:
         if record.phase == "explain" and self.phase != "explain":
             return False
         return bool(run.build_error) or (
-            run.plain >= (self.plain or self.timed)
-            and run.timed >= self.timed
-            and run.as_long_as(self.limits) >= self.same_length
-            and (run.has_values and run.lines is not None) >= self.values
+            (run.plain or not (self.plain or self.timed))
+            and (run.timed or not self.timed)
+            and (run.as_long_as(self.limits) or not self.same_length)
+            and ((run.has_values and run.lines is not None) or not self.values)
             and (run.seed == self.seed or not self.same_seed)
             and run.covers(self.limits)
             and (self.symptom is None or self.symptom.judge(run) is not None)

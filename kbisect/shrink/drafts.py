@@ -38,10 +38,11 @@ def drafts(
     slices = _slices(program, sign, recorded, prints, made_up=True)
     # The user's own check says best what is wrong, if it needs no data and no test runner.
     has_data = any(step.kind == "data" for step in recorded.recording)
-    is_short = len(code.text_of(program).splitlines()) < 30 and "pytest" not in code.used(*program)
+    is_short = len(code.text_of(program).splitlines()) < 30
+    stands_alone = not has_data and "pytest" not in code.used(*program)
     is_own = (sign.kind == "raises" and _raised_by_user(sign)) or sign.kind == "differs"
     ordered = (
-        chain(slices, replays) if is_own and is_short and not has_data else chain(replays, slices)
+        chain(slices, replays) if is_own and is_short and stands_alone else chain(replays, slices)
     )
     for body in ordered:
         yield Draft(body)

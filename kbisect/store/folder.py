@@ -62,7 +62,7 @@ def location(options: Options, prefix: str = "") -> Path:
     parts += [options.project] if options.project != DEFAULT_PACKAGE else []
 
     def named(hashed: str) -> Path:
-        given = filter(None, [*parts, hashed[:6] * any(variant)])
+        given = filter(None, [*parts, hashed[:6] if any(variant) else ""])
         words = (re.sub(r"[^\w.]+", "-", part.strip().lower())[-40:] for part in given)
         return Path(options.cwd, PARENT, "-".join(word.strip("-.") for word in words))
 
@@ -163,9 +163,8 @@ def open_journal(
         try:
             yield journal
         except BadInput:
-            if (
-                new and not journal.records and not (folder / REPLACED).exists()
-            ):  # a mistyped ref leaves nothing behind
+            # A mistyped ref leaves nothing behind.
+            if new and not journal.records and not (folder / REPLACED).exists():
                 remove(folder)
                 with suppress(OSError):
                     for parent in new[1:]:

@@ -124,22 +124,21 @@ class Inputs:
         with undisturbed(self._backups):
             return self._of_path(name, self._path(name).rstrip("*"))
 
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        """Without those that are no input of a probe."""
+
+        def is_input(entry: os.DirEntry[str]) -> bool:
+            path = os.path.normpath(entry.path) + ("/" if entry.is_dir() else "")
+            return entry.name != "kbisect-out" and self._name(path) is not None
+
+        return sorted(filter(is_input, os.scandir(folder)), key=lambda entry: entry.name)
+
     def _of_path(self, name: str, path: str) -> str:
         try:
             if name.endswith(_SETTINGS_FILE):
                 return digest(backends.settings_in(Path(path)))
             if name.endswith(("/", "/*")):
-                entries = [
-                    e
-                    for e in os.scandir(path)
-                    if self._name(
-                        os.path.normpath(self._path(name.rstrip("*") + e.name))
-                        + ("/" if e.is_dir() else "")
-                    )
-                ]
-                entries = sorted(
-                    (e for e in entries if e.name != "kbisect-out"), key=lambda e: e.name
-                )
+                entries = self._entries(path)
                 files = [e.stat() for e in entries if e.is_file()] if name.endswith("*") else []
                 sizes = digest([e.name for e in entries], [file.st_size for file in files])
                 return f"{sizes}@{digest([file.st_mtime_ns for file in files])}"

@@ -98,7 +98,7 @@ class Journal:
         line = json.dumps(entry).encode()
         with self._lock, open(self.folder / FILE, "ab+") as file:
             torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-            file.write(b"\n" * bool(torn) + line + b"\n")
+            file.write((b"\n" if torn else b"") + line + b"\n")
             file.flush()
             os.fsync(file.fileno())
             self._apply(json.loads(line))

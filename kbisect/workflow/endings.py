@@ -1,5 +1,6 @@
 """How each phase can end, with the evidence for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Certainty, Settled
+from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.candidates import Rank
 
@@ -121,6 +123,12 @@ class Searched:
     @property
     def certainty(self) -> Certainty:
         return Certainty() if isinstance(self.result, Unfinished) else self.result.certainty
+
+    def runs_at(self, commit: str, records: Sequence[Record]) -> list[Observation]:
+        """The search's own runs of this commit, and of any that ships the same files."""
+        graph = self.graph
+        inside = (r for r in records if r.phase != "explain" and r.target.id in graph)
+        return [r.run for r in inside if commit in graph and graph[r.target.id] == graph[commit]]
 
 
 @dataclass(frozen=True)

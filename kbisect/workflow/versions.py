@@ -34,9 +34,7 @@ def search(session: Session, advise: bool) -> Facts:
     except OutOfTime:
         endings = [Paused()]
 
-    explained = []
-    if options.explain and catalog.repository:
-        explained = explain_all(endings, session, catalog.repository, catalog)
+    explained = explain_all(endings, session, catalog) if options.explain else []
     first, rewrite, way = endings[0], None, WayOut()
     own = catalog.project.rewrite
     if own and isinstance(first, Blocked | Searched) and lies_in_rewrite(first, own):

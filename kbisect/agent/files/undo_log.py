@@ -55,9 +55,8 @@ class UndoLog:
         self._unborn: set[str] = set()  # about to be made, so their inodes are not known yet
         self._own: set[Inode] = set()  # made by this run
         self._saved: set[Inode] = set()
-        self.held: dict[
-            Inode, int
-        ] = {}  # files with other names, by which they can be linked again
+        # Descriptors of deleted files that have other names, by which they can be linked again.
+        self.held: dict[Inode, int] = {}
         self.copied_whole: list[str] = []
 
     def look(self, path: str) -> os.stat_result | None:

@@ -32,12 +32,11 @@ _NATIVE_WRITERS = [
 
 
 class WriteHooks:
-    """Hears Python's audit events, h5py, and the saving of Keras and torch."""
+    """Hears the audit events, and the saving of Keras and torch."""
 
     def __init__(self, job: Job, importer: Importer) -> None:
         self._changes = Changes(job, take_turn=lambda: None)
         self._saver, self._busy = named.Saver(self._changes), threading.local()
-        importer.after("h5py", self._watch_h5py)
         for module, owner, name in _NATIVE_WRITERS:
             importer.after(module, functools.partial(self._watch_writer, owner, name))
 
@@ -75,6 +74,7 @@ class WriteHooks:
             "subprocess.Popen": on_start,
             "os.exec": on_start,
             "sqlite3.connect": on_connect,
+            "h5py.File": lambda name, mode: None if mode == "r" else self._natively(name),
         }
         for event in ("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"):
             hooks[event] = lambda path, *_: changes.touch(_real(path))
@@ -88,7 +88,7 @@ class WriteHooks:
         try:
             action(*arguments)
         except Unsaved as unsaved:
-            channel.send("unsaved", path=unsaved.filename, why=unsaved.strerror)
+            channel.send("fact", unsaved=(unsaved.filename, unsaved.strerror))
             raise
         finally:
             self._busy.now = False
@@ -98,17 +98,6 @@ class WriteHooks:
             if os.path.isfile(path) or not os.path.exists(path):
                 self._changes.write(_real(path), os.O_RDWR | os.O_CREAT)
             self._saver.save([os.fsdecode(path)], os.getcwd())
-
-    def _watch_h5py(self, h5py: Any) -> None:
-        create = h5py.File.__init__
-
-        @functools.wraps(create)
-        def saving(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
-            if mode != "r":
-                self._unheard(self._natively, name)
-            create(file, name, mode, *args, **kwargs)
-
-        h5py.File.__init__ = saving
 
     def _watch_writer(self, owner: str | None, name: str, module: Any) -> None:
         holder = getattr(module, owner, None) if owner else module

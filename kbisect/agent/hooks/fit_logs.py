@@ -141,7 +141,7 @@ def _force_eager(name: str, module: Any) -> None:
     @functools.wraps(compile_model)
     def compile_eagerly(self: Any, *args: Any, **kwargs: Any) -> Any:
         chosen = "run_eagerly" in kwargs or kwargs.get("jit_compile") is True
-        channel.send("eager", forced=not chosen)
+        channel.send("fact", made_eager=not chosen)
         if not chosen:
             kwargs.update(run_eagerly=True, jit_compile=False)
         return compile_model(self, *args, **kwargs)

@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 from ..wire import channel
-from .imports import Importer
 from .origins import is_users
 
 # Past this many, a file is known only by its folder, as suits a data set.
@@ -22,13 +21,12 @@ _PATHS = (str, bytes, os.PathLike)
 class Reader:
     """Sends each name once: `$NAME` for a variable, and a folder with a slash at its end."""
 
-    def __init__(self, not_the_users: list[str], importer: Importer) -> None:
+    def __init__(self, not_the_users: list[str]) -> None:
         self._ignored = tuple(f"{folder}/" for folder in not_the_users)
         self._sent: set[str] = set()
         self._written: set[str] = set()
         self._watch_variables()
         self._watch_stat()
-        importer.after("h5py", self._watch_h5py)
 
     def opened(self, path: Any, mode: Any = None, flags: int = 0) -> None:
         if not (file := self._users(path)):
@@ -112,15 +110,8 @@ class Reader:
             if stat in supported:
                 supported.add(os.stat)
 
-    def _watch_h5py(self, h5py: Any) -> None:
-        create = h5py.File.__init__
-
-        @functools.wraps(create)
-        def reading(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
-            self.opened(name, mode, os.O_TRUNC if mode in ("w", "w-", "x") else 0)
-            create(file, name, mode, *args, **kwargs)
-
-        h5py.File.__init__ = reading
+    def opened_by_h5py(self, name: Any, mode: Any) -> None:
+        self.opened(name, mode, os.O_TRUNC if mode in ("w", "w-", "x") else 0)
 
 
 def _asked_by_user() -> bool:

@@ -1,4 +1,7 @@
-"""What the agent sets up inside a probe, before the probe's first line."""
+"""What the agent sets up inside a probe, before the probe's first line.
+
+Every Python of every run pays for the imports here, so what few of them need is imported late.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,7 @@ import sys
 import warnings
 from typing import Any, Callable
 
-from .. import side_pip
-from ..files import downloads, write_hooks
+from ..files import downloads
 from ..wire import channel
 from ..wire.excerpts import head
 from ..wire.job import Job, current_job
@@ -60,7 +62,7 @@ def start() -> None:
     seeds.watch_entropy(job["site"])
     suites.only[:] = job["only"]
     importer.after("unittest.result", suites.watch_unittest)
-    importer.after("pip._internal.cli.main", functools.partial(side_pip.take_over, job))
+    importer.after("pip._internal.cli.main", functools.partial(_send_pip_aside, job))
     importer.after("uv", functools.partial(_send_uv_to_shim, job))
     if job["colab"]:
         colab.stand_in()
@@ -74,7 +76,6 @@ def start() -> None:
     time_imports()
     if job["stands_for"]:
         imports.redirect_users_imports(job["stands_for"], job["module"])
-    # These are imported late, since every other run would pay for them.
     if job["record"] == "models":
         from ..recording import models
 
@@ -88,7 +89,7 @@ def start() -> None:
 def _audit(job: Job, importer: Importer) -> None:
     ours = [job["bytecode"], job["installs"], job["files"]["backups"], *job["downloads"]]
     ours += [job["events"], "/dev", "/proc", "/sys"]
-    reader = reads.Reader(ours, importer)
+    reader = reads.Reader(ours)
 
     def uncaught(hook: object, kind: type, error: BaseException, trace: Any) -> None:
         if isinstance(error, ModuleNotFoundError) and error.name:
@@ -102,9 +103,12 @@ def _audit(job: Job, importer: Importer) -> None:
         "os.listdir": [reader.listed],
         "os.scandir": [reader.listed],
         "sqlite3.connect": [reader.opened],
+        "h5py.File": [reader.opened_by_h5py],
         "sys.excepthook": [uncaught],
     }
     if not job["files"]["listener"]:
+        from ..files import write_hooks
+
         for event, hook in write_hooks.WriteHooks(job, importer).audited().items():
             hooks.setdefault(event, []).append(hook)
 
@@ -114,6 +118,25 @@ def _audit(job: Job, importer: Importer) -> None:
                 hook(*arguments)
 
     sys.addaudithook(audit)
+    importer.after("h5py", _audit_h5py)
+
+
+def _audit_h5py(h5py: Any) -> None:
+    """It opens files from native code, which raises no audit event."""
+    create = h5py.File.__init__
+
+    @functools.wraps(create)
+    def audited(file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> None:
+        sys.audit("h5py.File", name, mode)
+        create(file, name, mode, *args, **kwargs)
+
+    h5py.File.__init__ = audited
+
+
+def _send_pip_aside(job: Job, module: Any) -> None:
+    from .. import side_pip
+
+    side_pip.take_over(job, module)
 
 
 def _send_uv_to_shim(job: Job, module: Any) -> None:

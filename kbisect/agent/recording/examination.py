@@ -53,7 +53,8 @@ class Unit:
                 if shape[1:]:
                     values /= math.sqrt(max(1, math.prod(shape[:-1])))
                 else:
-                    values = values / 10 + bool(re.search("gamma|variance|scale", weight.name))
+                    is_factor = re.search("gamma|variance|scale", weight.name)
+                    values = values / 10 + (1 if is_factor else 0)
                 weight.assign(values.astype(getattr(weight.dtype, "name", weight.dtype)))
 
     def divert(self, through: Callable[..., Any] | None) -> None:

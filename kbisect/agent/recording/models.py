@@ -100,7 +100,7 @@ class _Watcher:
             if model.built and not (is_last or self._has_loaded(model))
             else None
         )
-        channel.send("examined", model=examination.examine(model, batch, trains, self._loaded))
+        channel.send("item", of="models", **examination.examine(model, batch, trains, self._loaded))
         if is_last:
             os._exit(0)
         if own:

@@ -28,6 +28,10 @@ _NO_CALLS = re.compile(
 _NO_DATA = re.compile(r"\.(pyc?|ini|toml|cfg|ipynb)$|/\.|^/(dev|proc|sys|etc|usr/share)/")
 
 
+def _record(**step: Any) -> None:
+    channel.send("item", of="recording", **step)
+
+
 def start(job: Job) -> None:
     recorder = _Recorder(job)
     sys.addaudithook(recorder.audit)
@@ -96,7 +100,7 @@ class _Recorder:
             self._is_written = True
             is_made = callee.function.__name__ == "__init__"
             self._result = name, callee.receiver if is_made else None
-            channel.send("recorded", kind="call", code="\n".join(lines), replicas=_replicas())
+            _record(kind="call", code="\n".join(lines), replicas=_replicas())
 
     def _on_event(self, frame: Any, event: str, argument: Any) -> Any:
         if frame is self._inside and event == "return":
@@ -105,22 +109,15 @@ class _Recorder:
                 self._replay.returned(name, argument if made is None else made)
             self._just_left = frame if self._is_written else None
             if name and argument is None and made is None:
-                channel.send("recorded", kind="void", code=name)
+                _record(kind="void", code=name)
         elif is_users(file := frame.f_code.co_filename):
             below = argument[2].tb_next if event == "exception" else None
             if below and below.tb_frame is self._just_left:
-                channel.send(
-                    "recorded",
-                    kind="raised",
-                    code=argument[0].__name__,
-                    file=statements.stack_name(frame),
-                )
+                _record(kind="raised", code=argument[0].__name__, file=statements.stack_name(frame))
             self._just_left = None
             if event == "line" and (file, frame.f_lineno) not in self._lines:
                 self._lines.add((file, frame.f_lineno))
-                channel.send(
-                    "recorded", kind="ran", file=os.path.basename(file), line=frame.f_lineno
-                )
+                _record(kind="ran", file=os.path.basename(file), line=frame.f_lineno)
             if frame in self._readings:
                 self._after_reading(frame, event, argument)
         return self._on_event
@@ -162,9 +159,7 @@ class _Recorder:
                     lines.append(f"{name} = {made_up.code(frame.f_locals[name], is_setting=True)}")
         if lines:
             file = os.path.basename(frame.f_code.co_filename)
-            channel.send(
-                "recorded", kind="data", file=file, line=node.lineno, code="\n".join(lines)
-            )
+            _record(kind="data", file=file, line=node.lineno, code="\n".join(lines))
             for caller in callers:
                 self._readings.pop(caller, None)
 

@@ -36,8 +36,6 @@ class Watch:
         self.stopped: str | None = None
         self.started: list[int] = []
         self.cached: dict[str, bool] = {}  # new paths in Keras's cache, and if they are downloads
-        self.too_late: str | None = None
-        self.unsaved: tuple[str, str] | None = None
         self._warnings: dict[str, None] = {}
         self._executed: set[str] = set()
         self._modules: set[str] = set()
@@ -214,7 +212,8 @@ class Watch:
         # A teardown does not replace a failure, but a rerun starts afresh.
         if tests.get(id, {}).get("outcome") != "failed" or outcome == "crashed":
             tests[id] = {"outcome": outcome, "error": error and self._tidied(error), "executed": []}
-            self._failures += outcome == "failed"
+            if outcome == "failed":
+                self._failures += 1
             if error and self._failures > _MOST_FAILURES:
                 brief = {"message": head(tests[id]["error"]["message"], 200), "frames": []}
                 tests[id]["error"].update(brief)
@@ -264,23 +263,11 @@ class Watch:
     def _on_executed(self, function: str) -> None:
         self._executed.add(function)
 
-    def _on_eager(self, forced: bool) -> None:
-        self.facts["made_eager"] = forced
-
-    def _on_recorded(self, **step: Any) -> None:
-        self.facts.setdefault("recording", []).append(step)
-
-    def _on_examined(self, model: dict[str, Any]) -> None:
-        self.facts.setdefault("models", []).append(model)
+    def _on_item(self, of: str, **item: Any) -> None:
+        self.facts.setdefault(of, []).append(item)
 
     def _on_observed(self, expression: str, literal: str) -> None:
         self.facts.setdefault("observed", {})[expression] = literal
-
-    def _on_unsaved(self, path: str, why: str) -> None:
-        self.unsaved = path, why
-
-    def _on_too_late(self, why: str) -> None:
-        self.too_late = why
 
     def _tidy(self, text: str) -> str:
         """Paths as the user knows them, without the scratch folder and the cache."""

@@ -119,11 +119,8 @@ class _Run:
                 while self._read():
                     pass
             finally:
-                is_complete = not (self._cancelled or self._unsaved) and watch.stopped not in (
-                    "timeout",
-                    "stall",
-                )
-                files = self._files.take_down(is_complete, watch.cached)
+                is_cut = self._cancelled or self._unsaved or watch.stopped in ("timeout", "stall")
+                files = self._files.take_down(not is_cut, watch.cached)
         self._show(watch.output(b""), now=True)
 
         _, status, usage = ending
@@ -137,7 +134,8 @@ class _Run:
         elif not watch.stopped:
             facts["exit_code"] = os.WEXITSTATUS(status)
         files["unsaved"] = self._unsaved
-        return {"facts": facts, "log": watch.log(), "too_late": watch.too_late, "files": files}
+        too_late = facts.get("too_late")
+        return {"facts": facts, "log": watch.log(), "too_late": too_late, "files": files}
 
     def _wait(self) -> tuple[int, int, Any] | None:
         """Until the probe ends, or has to be ended (None)."""
@@ -172,7 +170,7 @@ class _Run:
 
     @property
     def _unsaved(self) -> tuple[str, str] | None:
-        return self._files.unsaved or self._watch.unsaved
+        return self._files.unsaved or self._watch.facts.get("unsaved")
 
     def _read(self) -> bool:
         events, output = _available(self._events), _available(self._output)

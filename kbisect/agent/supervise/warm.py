@@ -121,7 +121,7 @@ class _Preloaded:
 
 
 def _give_up(why: str) -> NoReturn:
-    channel.send("too_late", why=why)
+    channel.send("fact", too_late=why)
     os._exit(1)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import assert_never
 
-from kbisect.builds.interpreter import Interpreter
 from kbisect.history import hunks
 from kbisect.model.events import Note
 from kbisect.model.observation import Observation
@@ -22,7 +21,6 @@ from kbisect.report.story.explanation import answers_of
 from kbisect.report.story.models import with_models
 from kbisect.report.story.reproducer import with_reproducer
 from kbisect.search.steps import Found, NoChange, Range
-from kbisect.session.catalog import Targets
 from kbisect.store.folder import CELL_PREFIX
 from kbisect.store.journal import Record
 from kbisect.symptoms import table
@@ -59,7 +57,7 @@ def conclude(facts: Facts) -> Written:
     session, endings, catalog = facts.session, facts.endings, facts.catalog
     options, here, journal, notes = session.options, session.here, session.journal, session.notes
     records, repository = journal.current(), catalog.repository
-    each = [_answer(ending, options, here.users, catalog, records) for ending in endings]
+    each = [_answer(ending, facts, records) for ending in endings]
     findings, ending, pieces = several.joined(each, endings, catalog), endings[0], []
     graph = ending.graph if isinstance(ending, Searched) else None
     if isinstance(ending, Searched) and (culprit := findings.culprit):
@@ -121,9 +119,8 @@ def conclude(facts: Facts) -> Written:
     return Written(findings, hunks.as_patch(pieces), answers.patch)
 
 
-def _answer(
-    ending: Ending, options: Options, python: Interpreter, catalog: Targets, records: list[Record]
-) -> Findings:
+def _answer(ending: Ending, facts: Facts, records: list[Record]) -> Findings:
+    options, python, catalog = facts.session.options, facts.session.here.users, facts.catalog
     match ending:
         case Paused():
             return _no_culprit("paused", Reason.BUDGET, advice.when_paused((), catalog.noun))
@@ -136,7 +133,7 @@ def _answer(
                 outcome, ending.reason, advice.about_route(ending, options), ending.suspects
             )
         case Searched():
-            found = _searched(ending, options, python, catalog, records)
+            found = _searched(ending, facts, records)
         case _:
             assert_never(ending)
     route, learned = ending.route, ending.learned if isinstance(ending, Searched) else ""
@@ -152,13 +149,8 @@ def _no_culprit(
     return Findings(outcome, reason=reason.value, suspects=list(suspects), _story=story)
 
 
-def _searched(
-    searched: Searched,
-    options: Options,
-    python: Interpreter,
-    catalog: Targets,
-    records: list[Record],
-) -> Findings:
+def _searched(searched: Searched, facts: Facts, records: list[Record]) -> Findings:
+    options, python, catalog = facts.session.options, facts.session.here.users, facts.catalog
     result, noun = searched.result, catalog.noun
     match result:
         case Unfinished(left):

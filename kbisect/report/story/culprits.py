@@ -87,8 +87,7 @@ def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[R
         return ""
 
     def level(commit: str) -> float:
-        inside = (r for r in records if r.target.id in graph and r.phase != "explain")
-        own = (r.run for r in inside if graph[r.target.id] == graph[commit])
+        own = searched.runs_at(commit, records)
         readings = (symptom.quantity.read(run) for run in own if symptom.judge(run))
         return median([reading for reading in readings if reading is not None] or [math.nan])
 

@@ -56,8 +56,7 @@ def curves(searched: Searched, culprit: str, records: Sequence[Record]) -> list[
     if (name := symptom.curve) is None:
         return []
     for commit in (graph.parents[culprit][0], culprit):
-        own = (r for r in records if r.target.id in graph and graph[r.target.id] == graph[commit])
-        for run in (record.run for record in own if record.phase != "explain"):
+        for run in searched.runs_at(commit, records):
             if name in run.curves and (verdict := symptom.judge(run)):
                 label = f"{name} at {commit[:12]}"
                 found.append(Curve(label, verdict.value, run.curves[name], name in run.nonfinite))

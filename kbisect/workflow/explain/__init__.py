@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kbisect.history.repository import Repository
 from kbisect.model.errors import OutOfTime
 from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
@@ -25,19 +24,16 @@ class Explained:
     is_finished: bool = False
 
 
-def explain_all(
-    endings: Sequence[Ending], session: Session, repository: Repository, catalog: Catalog
-) -> list[Explained]:
+def explain_all(endings: Sequence[Ending], session: Session, catalog: Catalog) -> list[Explained]:
     """Each culprit is explained by its first symptom."""
     explained: list[Explained] = []
     with suppress(OutOfTime):
-        for case in cases_of(endings, repository, session.pool):
+        for case in cases_of(endings, catalog, session.pool):
             explained.append(each := Explained(case))
             each.smallest = patches.smallest_change(case)
             each.undoing = patches.mend_bad_end(case, each.smallest.pieces)
             each.reach = releases.which_releases(case, catalog)
             if case.ends.bad_run.backend:
-                project, here = session.builder.project, session.here
-                each.variations = conditions.when_it_happens(case, project, here)
+                each.variations = conditions.when_it_happens(case, catalog.project, session.here)
             each.is_finished = True
     return explained

@@ -7,6 +7,7 @@ from kbisect.history.repository import Repository
 from kbisect.model.observation import Judgement
 from kbisect.model.target import Target
 from kbisect.search.steps import Found
+from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Condition, Pool
 from kbisect.workflow.endings import Ending, Ends, Searched
 from kbisect.workflow.evidence import Seen, try_like
@@ -44,11 +45,12 @@ class Case:
         return try_like(self.searched, targets, self.pool, conditions)
 
 
-def cases_of(endings: Sequence[Ending], repository: Repository, pool: Pool) -> list[Case]:
-    """One for each culprit, with its first symptom."""
+def cases_of(endings: Sequence[Ending], catalog: Catalog, pool: Pool) -> list[Case]:
+    """One for each commit that was found, with its first symptom."""
     cases: dict[str, Case] = {}
+    repository = catalog.repository
     for ending in endings:
-        if isinstance(ending, Searched) and isinstance(ending.result, Found):
+        if repository and isinstance(ending, Searched) and isinstance(ending.result, Found):
             id = ending.result.id
             culprit, parent = map(repository.target, (id, repository.parents(id)[0]))
             cases.setdefault(id, Case(pool, repository, ending, culprit, parent))

@@ -13,7 +13,7 @@ from kbisect.search.steps import Found, Question, Range
 from kbisect.session.mixes import Group, Mixes
 from kbisect.session.tester import Pool, Request
 from kbisect.symptoms.base import Symptom
-from kbisect.workflow.endings import Differ, Route, Searched, Unfinished
+from kbisect.workflow.endings import Differ, Route, Searched
 from kbisect.workflow.evidence import Seen, try_each, try_like
 from kbisect.workflow.phases.ends import Brief
 from kbisect.workflow.phases.pins import runs_to_spend, works
@@ -48,16 +48,13 @@ def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> 
         row = {}
         for count, group in enumerate(rest, 1):
             names = [*moved, *(name for each in rest[:count] for name in each)]
-            row[mixes.mix(mixes.at_bad(names), _label([group[0], *set(names) - {group[0]}])).id] = (
-                group
-            )
+            label = _label([group[0], *set(names) - {group[0]}])
+            row[mixes.mix(mixes.at_bad(names), label).id] = group
         ids = list(dict.fromkeys([mixes.good.id, alone.id, *row, last.id]))
-        question = priced(Question(Graph.chain(ids), scores={alone.id: 1}), differ, brief)
-        (result,) = narrow(
-            [question], [differ.symptom], brief.hints, mixes.target, "package", pool, emit
-        )
-        if not isinstance(result, Found | Range):
-            return Sifted(replace(_searched(differ, ids, mixes), result=result))
+        question = Question(Graph.chain(ids), scores={alone.id: 1})
+        searched = _search_row(question, "package", differ, brief, mixes, pool, emit)
+        if not isinstance(result := searched.result, Found | Range):
+            return Sifted(searched)
         last = mixes.target(result.id if isinstance(result, Found) else result.ids[-1])
         hidden |= isinstance(result, Range)
         if last.id not in row or last == alone:
@@ -87,21 +84,18 @@ def _label(names: Sequence[str]) -> str:
     return "new " + "".join(names[:1]) + (f" +{len(names) - 1}" if len(names) > 1 else "")
 
 
-def _searched(differ: Differ, ids: Sequence[str], mixes: Mixes) -> Searched:
+def _search_row(
+    row: Question, noun: str, differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit
+) -> Searched:
+    questions = [priced(row, differ, brief)]
+    (result,) = narrow(questions, [differ.symptom], brief.hints, mixes.target, noun, pool, emit)
     route = Route(mixes.good, mixes.bad, broke=True)
     learned = f"{plural(len(mixes.suspects()), 'changed package')} that the probe needs"
-    return Searched(
-        differ.ends, differ.symptom, route, Graph.chain(ids), Trace({}), learned, Unfinished(())
-    )
+    return Searched(differ.ends, differ.symptom, route, row.graph, Trace({}), learned, result)
 
 
 def _first_release(
-    differ: Differ,
-    kept: list[Group],
-    brief: Brief,
-    mixes: Mixes,
-    pool: Pool,
-    emit: Emit,
+    differ: Differ, kept: list[Group], brief: Brief, mixes: Mixes, pool: Pool, emit: Emit
 ) -> Sifted:
     """Without releases between, this only confirms the smallest bad mix."""
     name, worst = kept[0][0], _moving(kept, mixes)
@@ -112,13 +106,9 @@ def _first_release(
     for version in mixes.releases_between(name) if is_one else ():
         row[mixes.mix({name: version}, f"{name} {version}").id] = version
     row[worst.id] = bad or ""
-    searched = _searched(differ, list(row), mixes)
-    question = priced(Question(searched.graph), differ, brief)
-    (result,) = narrow(
-        [question], [differ.symptom], brief.hints, mixes.target, mixes.noun, pool, emit
-    )
-    searched = replace(searched, result=result)
-    if not isinstance(result, Found | Range):
+    question = Question(Graph.chain(list(row)))
+    searched = _search_row(question, mixes.noun, differ, brief, mixes, pool, emit)
+    if not isinstance(result := searched.result, Found | Range):
         return Sifted(searched)
     ids = [result.id] if isinstance(result, Found) else result.ids
     releases = tuple(row[id] for id in (*searched.graph.parents[ids[0]], *ids)) if is_one else ()

@@ -122,13 +122,11 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
     """What counts without `--bad-if`, beside a NaN, a hang and the bad end's failure."""
     ends = compared.ends
     good, bad = ends.good_run, ends.bad_run
-    if (
-        startup.moved_on(good) and not good.failed and not _is_beside_the_point(good, bad)
-    ):  # the script caught the error
+    # A script that catches the error, or a run of tests, goes on although a package does not fit.
+    went_on = not good.failed or (good.tests and bad.tests)
+    if went_on and startup.moved_on(good) and not _is_beside_the_point(good, bad):
         return Unusable(ends, Reason.SKIPPED)
     if good.tests and bad.tests:
-        if startup.moved_on(good) and not _is_beside_the_point(good, bad):
-            return Unusable(ends, Reason.SKIPPED)
         limits = replace(brief.limits, timeout=bad.limits.timeout)
         if broken := broken_tests(good, bad, limits):
             unsearched = tuple(symptom.description for symptom in broken[MOST_TESTS:])

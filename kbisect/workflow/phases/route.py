@@ -44,9 +44,8 @@ def walk_back(bad: Target, catalog: Catalog, brief: Brief, tester: Tester) -> Co
         # A number, a line or a new warning shows only beside a release that lacks it.
         relative = measured or (compared.reason is Reason.BOTH_GOOD and brief.wanted.is_relative)
         if startup.could_not_start(ends.good_run) or startup.missing_file(ends.good_run):
-            return (
-                _best(lesser) or compared
-            )  # which shows neither that it worked nor that it never did
+            # That shows neither that this release worked, nor that none ever did.
+            return _best(lesser) or compared
         if not (symptom or relative or compared.reason is Reason.BOTH_BAD):
             return _best(lesser) or compared
         if measured or (symptom.shown(ends.good_run) if symptom else ends.bad_run.nonfinite):

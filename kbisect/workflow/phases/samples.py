@@ -51,7 +51,8 @@ class _Sampler:
             last = max(r.number for r in records if id(r.run) in used)
             earlier = sum(request.met_by(r) for r in records if r.number <= last)
             again = self.tester.observe([request] * (earlier + 1))[-1]
-            samples[request.target == self.ends.bad].append(again)
+            good, bad = samples
+            (bad if request.target == self.ends.bad else good).append(again)
         return samples
 
 

@@ -55,16 +55,11 @@ class Trials:
     @classmethod
     def of(cls, searched: Searched, catalog: Catalog, session: Session) -> "Trials | None":
         """None if no script could check for this symptom."""
-        symptom, graph = searched.symptom, searched.graph
+        symptom = searched.symptom
         clean, affected = sides_of(searched, catalog)
         usual = {}
         for side in (clean, affected):
-            records = (
-                r for r in session.pool.records() if r.target.id in graph and r.phase != "explain"
-            )
-            alike = (
-                r.run for r in records if side.id in graph and graph[r.target.id] == graph[side.id]
-            )
+            alike = searched.runs_at(side.id, session.pool.records())
             judged = (run for run in alike if symptom.judge(run) and run.lines is not None)
             usual[side] = (
                 min(judged, key=lambda run: run.seed or 0, default=None)
