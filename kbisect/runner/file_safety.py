@@ -5,6 +5,7 @@ import re
 import shutil
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,13 @@ def _refuse_failed(restored: Restored) -> None:
             f"Their copies are in {restored['folder']}, whose log.failed says which is which. "
             "Put them back by hand before you run the same command again."
         )
+
+
+def _is_our_output(path: str) -> bool:
+    """As after `kbisect run ... 2> log`, where the probe may well hold the word "log"."""
+    with suppress(OSError):
+        return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 class Protection:
@@ -124,7 +132,8 @@ class Protection:
     @cached_property
     def _named_files(self) -> list[str]:
         files = dict.fromkeys(filter(os.path.isfile, named.paths(self._words, self._cwd)))
-        return [path for path in files if not inside(path, self.ours)][:_MOST_NAMED_INPUTS]
+        theirs = (path for path in files if not (inside(path, self.ours) or _is_our_output(path)))
+        return list(theirs)[:_MOST_NAMED_INPUTS]
 
     def inputs(self, seen: Mapping[str, str], of: Probe) -> list[str]:
         """What a run read of the user's, with the named files that native code may have read."""

@@ -46,8 +46,10 @@ def telling_apart(good: Mapping[str, str], bad: Mapping[str, str], nan: bool) ->
         if not (isinstance(expected, float) and isinstance(actual, float | int)):
             if not nan:
                 checks.append(Check(expression, expected))
-            elif "nan" in str(actual).lower() and "nan" not in str(expected).lower():
-                checks.append(Check(f"str({expression}).lower().count('nan')", 0))
+                continue
+            for word in ("nan", "inf"):
+                if str(actual).lower().count(word) > (usual := str(expected).lower().count(word)):
+                    checks.append(Check(f"str({expression}).lower().count({word!r})", usual))
         elif math.isfinite(expected) and not math.isfinite(actual):
             checks.append(Check(expression, expected, math.inf))
         elif not nan and (gap := abs(actual - expected)) > _ROUNDING * max(abs(expected), 1e-3):

@@ -27,3 +27,9 @@ def test_a_small_array_from_elsewhere_keeps_only_its_shape_and_type(has_read_dat
 
     assert (array.shape, array.dtype) == (SALARIES.shape, SALARIES.dtype)
     assert not np.isin(array, SALARIES).any()
+
+
+def test_labels_are_not_kept_just_because_the_script_holds_each_digit():
+    labels = np.array([1, 0, 0, 1, 1, 1, 0, 1, 0, 0, 0, 0, 1, 0, 1, 1])
+    assert (remade(labels, "y = fetch()\nDense(1)(x[0])") != labels).any()
+    assert (remade(labels, f"y = {labels.tolist()}") == labels).all()

@@ -1,11 +1,14 @@
+import shlex
 from dataclasses import replace
 
 import pytest
 
 from kbisect.builds.interpreter import Interpreter
-from kbisect.model.observation import Limits
+from kbisect.cli.options import parsed
+from kbisect.cli.run_commands import run as run_command
+from kbisect.model.observation import Frame, Limits, Raised
 from kbisect.model.options import Options
-from kbisect.report.story import advice
+from kbisect.report.story import advice, causes
 from kbisect.symptoms import table
 from kbisect.workflow.phases.ends import Brief, compare_ends
 from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version
@@ -51,3 +54,48 @@ def test_a_range_says_how_its_commits_failed():
 
     assert "one of 3 commits" in headline
     assert "2 skipped: KeyError: other" in said
+
+
+def lacks(module):
+    frames = (Frame("keras/src/trainer.py", 5, "fit"),)
+    error = Raised("AttributeError", f"module '{module}' has no attribute 'gone'", frames)
+    return replace(raises(), error=error)
+
+
+OLD_KERAS = replace(raises(), versions={"keras": "2.12.0", "tensorflow": "2.18.0"})
+WAYS = [
+    {"good": "0"},
+    {"good": "0", "with_": ("scipy",)},
+    {"good": "0", "override": ("scipy",)},
+    {"good": "0", "ray": "local"},
+    {"good_env": "old.txt"},
+]
+
+
+@pytest.mark.parametrize("way", WAYS, ids=lambda way: list(way)[-1])
+@pytest.mark.parametrize(
+    ("run", "package"),
+    [(lacks("jax"), "jax"), (lacks("numpy"), "numpy"), (OLD_KERAS, "tensorflow")],
+    ids=["a known version", "an unknown one", "a companion"],
+)
+def test_another_version_of_a_package_is_advised_in_a_way_that_is_accepted(run, package, way):
+    options = Options(probe="probe.py", **way)
+
+    said = causes.in_environment(version(0), run, options, PYTHON)
+
+    assert package in said.partition(". ")[2]
+    if "kbisect run" in said:
+        words = shlex.split(said.partition("kbisect run")[2])
+        parsed(run_command.make_context("run", words)).check()
+    for flag, field in (("--with ", "with_"), ("--override ", "override")):
+        if flag in said and "kbisect run" not in said:
+            replace(options, **{field: (package,)}).check()
+
+
+def test_a_good_end_that_cannot_be_imported_is_not_only_taken_for_a_mix_up():
+    crash = replace(raises("TypeError", "Descriptors cannot be created"), imported_from=None)
+    compared = compare(FakeTester(lambda name, _: crash if name == "0" else PASSES), None)
+
+    said = advice.about_ends(compared, Options(probe="probe.py", good="0", bad="8"), PYTHON)[1]
+
+    assert "--override PACKAGE==VERSION" in said

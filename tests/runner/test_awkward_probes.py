@@ -182,3 +182,12 @@ for step in range(1, 200_001):
     done = user.finds(12, probe, good=user.history[11])
     assert "loss is NaN in print 54321" in done.report
     assert "stopped after 162,963 steps" in done.report
+
+
+def test_a_word_of_the_probe_may_be_the_name_of_kbisects_own_log(user):
+    user.write("probe.py", "sampling = 'log'\n" + breaks_at(7))
+
+    with open(user.folder / "log", "w") as log:
+        done = user.finish(user.start(*user.arguments(), stderr=log))
+
+    assert done.culprit == user.history[7]

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 _FEW = 8  # numbers; more than these are data, and no setting
 _MOST_ITEMS, _MOST_BATCHES = 16, 16
+
+
+_LITERAL = re.compile(r"(?<![\w.])(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 class Unknown(Exception):
@@ -36,6 +40,15 @@ def _outwards(number: float, direction: Callable[[float], int]) -> float:
     """To one digit, so that the limits of a range are none of its values."""
     unit = 10.0 ** math.floor(math.log10(abs(number))) if number else 1
     return float(f"{direction(number / unit) * unit:.1g}")
+
+
+def _spelled(numbers: Iterable[float]) -> str:
+    return "".join(f" {abs(each):g} " for each in numbers)
+
+
+@functools.lru_cache(maxsize=1)
+def _numbers_in(source: str) -> str:
+    return _spelled(float(each.replace("_", "")) for each in _LITERAL.findall(source))
 
 
 class MadeUp:
@@ -90,7 +103,7 @@ class MadeUp:
             if not math.isfinite(number):
                 return f"float('{number}')"
         is_size = isinstance(number, int) and is_setting and abs(number) <= 4096
-        if self.has_read_data and not (is_size or repr(number) in self.source):
+        if self.has_read_data and not (is_size or self._are_typed_in([number])):
             number = rounded(number, 2 if is_setting else 1)
         return repr(number)
 
@@ -119,7 +132,8 @@ class MadeUp:
         finite = numbers[np.isfinite(numbers)]
         if not finite.size or not finite.any() or (finite == 1).all():
             return f"np.{'ones' if finite.any() else 'zeros'}({shape}, {dtype!r})"
-        if array.size <= 2 * _FEW and rows is None and self._are_typed_in(finite):
+        is_small = array.size <= 2 * _FEW and rows is None
+        if is_small and not self.has_read_data and self._are_typed_in(finite):
             listed = self._nested(
                 numbers.round(4).tolist() if array.dtype.kind == "f" else array.tolist()
             )
@@ -145,9 +159,9 @@ class MadeUp:
         limits = f"{_outwards(low, math.floor):g}, {_outwards(high, math.ceil):g}"
         return f"rng.uniform({limits}, {shape}){as_type}"
 
-    def _are_typed_in(self, numbers: Any) -> bool:
-        """Others may be data that came unseen, as from a database."""
-        return not self.has_read_data and all(f"{abs(each):g}" in self.source for each in numbers)
+    def _are_typed_in(self, numbers: Iterable[float]) -> bool:
+        """In this order. Any others may be data that came unseen, as from a database."""
+        return _spelled(numbers) in _numbers_in(self.source)
 
     def _nested(self, numbers: Any) -> str:
         if isinstance(numbers, list):

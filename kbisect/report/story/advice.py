@@ -19,7 +19,7 @@ from kbisect.projects import project_named
 from kbisect.report.story import causes
 from kbisect.search.steps import NoChange, Range
 from kbisect.store.journal import Record
-from kbisect.symptoms import failures, table
+from kbisect.symptoms import failures, startup, table
 from kbisect.workflow.endings import Alike, Blocked, Ends, Searched, Unusable
 
 Advice = tuple[str, str]  # a headline, and what stands under it
@@ -158,7 +158,10 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
             )
         case Reason.SWAPPED:
             swapped = options.suggestion(good=ends.bad.name, bad=ends.good.name)
-            return good_fails(ends), listing + (cause or f"If you mixed them up, run:\n  {swapped}")
+            said = f"If you mixed them up, run:\n  {swapped}"
+            if startup.could_not_start(ends.good_run):
+                said = f"{causes.before_import(ends.good, options)} {said}"
+            return good_fails(ends), listing + (cause or said)
         case Reason.SKIPPED if _neither_builds(ends, options):
             return "Neither version builds.", listing + (
                 f"Check that this is the repository of {options.project}, or search its releases:"

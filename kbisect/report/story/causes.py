@@ -1,6 +1,7 @@
 """Failures that come from the user's own set-up, and what to do about each."""
 
 import re
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 
@@ -47,15 +48,13 @@ def in_environment(
         )
     if needed := run.error and project_named(options.project).missing_companion(end, run, python):
         # An old TensorFlow may need an old Python, which only --with looks for.
-        search = options.suggestion(with_=(*options.with_, *options.override, needed), override=())
-        return f"Keras {end.name} needs the TensorFlow of its own version:\n  {search}"
+        remedy = _trying(Requirement(needed).name, options, needed, anew=True)
+        return f"Keras {end.name} needs the TensorFlow of its own version. {remedy}"
     if module := startup.moved_on(run):
         project = project_of(module)
-        lacks = f"Your {project} lacks something that {end.name} needs."
-        if project in backends.FITTING and not options.refit:
-            return f"{lacks} This tries another:\n  {_with(backends.FITTING[project], options)}"
-        flag = "--with" if options.with_ else "--override"
-        return f"{lacks} Name a version of it that worked, with {flag} {project}==VERSION."
+        known = None if options.refit else backends.FITTING.get(project)
+        remedy = _trying(project, options, known)
+        return f"Your {project} lacks something that {end.name} needs. {remedy}"
     if run.error and startup.missing_file(run) and re.search("drive/My ?Drive", run.error.message):
         return "Mount Google Drive before the search, or copy the data here and change that path."
     if startup.missing_file(run):
@@ -63,17 +62,36 @@ def in_environment(
     return None
 
 
+def before_import(end: Target, options: Options) -> str:
+    """For a run that ended before the searched package was loaded, in a way that is not known."""
+    remedy = _trying("PACKAGE", options, None)
+    return (
+        f"{end.name} fails before {options.project} is imported, so some PACKAGE in that traceback "
+        f"may be too new for it. {remedy}"
+    )
+
+
 def _lacking_with(project: str, options: Options, users: Interpreter) -> str:
     said = f"--with makes a new environment with only what it names, and that has no {project}."
-    if users.version_of(project) or (project in BACKENDS and users.backends):
+    is_installed = users.version_of(project) or (project in BACKENDS and users.backends)
+    if is_installed and not options.ray:
         backend = options.backend or (None if users.version_of(project) else users.backends[0])
         own = options.suggestion(with_=(), override=options.with_, backend=backend)
         return f"{said} This keeps your other packages:\n  {own}"
     return f"{said} This adds it:\n  {options.suggestion(with_=(*options.with_, project))}"
 
 
-def _with(requirement: str, options: Options) -> str:
-    """The same search, with this in place of any other version of that package."""
-    name = Requirement(requirement).name
-    given = [line for line in (*options.with_, *options.override) if Requirement(line).name != name]
-    return options.suggestion(**{"with_" if options.with_ else "override": (*given, requirement)})
+def _trying(name: str, options: Options, requirement: str | None, anew: bool = False) -> str:
+    """How this search can be given another version of a package. `anew` asks for --with."""
+    wanted = requirement or f"a version of {name} that worked"
+    if options.good_env:
+        return f"Give --good-env an environment that has {wanted}."
+    if options.ray:
+        return f"Install {wanted} here and on every node."
+    field = "with_" if options.with_ or anew else "override"
+    if not requirement:
+        return f"Name {wanted}, with --{field.rstrip('_')} {name}==VERSION."
+    given = (*options.with_, *options.override)
+    lines = (*(line for line in given if Requirement(line).name != name), requirement)
+    search = replace(options, with_=(), override=()).suggestion(**{field: lines})
+    return f"This tries it:\n  {search}"
