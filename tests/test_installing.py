@@ -23,7 +23,7 @@ def installed_finds_the_culprit(user, python):
 @pytest.mark.slow
 def test_the_wheel_upgrades_nothing_on_kaggle_and_runs_there(user, wheel, tmp_path):
     python = new_python(tmp_path / "kaggle")
-    pip(python, "install", *KAGGLES)
+    pip(python, "install", "--no-compile", *KAGGLES)
     before = set(pip(python, "list", "--format=freeze").split())
 
     pip(python, "install", wheel)

@@ -121,8 +121,12 @@ class User:
         self.env["KERAS_HOME"] = str(home / ".keras")
 
     def own_cache(self):
-        self.env["KBISECT_CACHE"] = str(self.folder.parent / "cache")
-        return self.folder.parent / "cache"
+        """Empty but for the index's lists of releases, which take pip seconds to fetch."""
+        shared, own = Path(self.env["KBISECT_CACHE"]), self.folder.parent / "cache"
+        for listed in shared.glob("packages/*/listed.json") if shared != own else ():
+            shutil.copytree(listed.parent, own / "packages" / listed.parent.name)
+        self.env["KBISECT_CACHE"] = str(own)
+        return own
 
     def without_view(self):
         self.env["KBISECT_PRIVATE_VIEW"] = "0"

@@ -21,7 +21,7 @@ def magic(user, cell, *more):
     return f"%%kbisect {where} --bad {user.history[9]} {' '.join(more)}\n{cell}"
 
 
-@pytest.fixture(params=["current IPython", "IPython 7.34"])
+@pytest.fixture(params=[pytest.param("current IPython", marks=pytest.mark.full), "IPython 7.34"])
 def python(request, user, tmp_path):
     if request.param == "current IPython":
         return sys.executable

@@ -113,6 +113,7 @@ def test_a_mix_that_does_not_import_is_a_skip(upgrade, culprit, more):
     assert "skip" in [run["verdict"] for run in done.runs()]
 
 
+@pytest.mark.full
 def test_keras_goes_on_to_the_commit(upgrade, index, line):
     upgrade.add("a")
     index.add_keras("3.0.0", 0)

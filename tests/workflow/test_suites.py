@@ -191,6 +191,7 @@ unittest.main()
     assert "1 test broke, by 1 commit" in user.finds(12, probe, good=user.history[11]).out
 
 
+@pytest.mark.full
 def test_the_workers_of_xdist_get_the_runs_seed(user):
     draws = (
         "import random\nDRAWN = random.random()\ndef test_new():\n    assert keras.N < 12, DRAWN"
