@@ -25,7 +25,7 @@ sys.exit(functools.reduce(getattr, {function!r}.split("."), importlib.import_mod
 
 
 def installed_in(sites: Iterable[str | Path]) -> dict[str, list[Path]]:
-    """By name. The first of each is the one that Python would import."""
+    """The copies of each package, starting with the one that Python would import."""
     found: dict[str, list[Path]] = defaultdict(list)
     for info in (info for site in sites for info in sorted(Path(site).glob("*.*-info"))):
         found[canonical(info.stem.partition("-")[0])].append(info)
@@ -136,6 +136,6 @@ def link_together(
 
 
 def _has_code(folder: str, among: set[str] | None = None) -> bool:
-    """Then it is one project's own. Projects that share a folder leave its `__init__.py` empty."""
+    """Whether one project owns it. Projects that share a folder leave its `__init__.py` empty."""
     init = f"{folder}/__init__.py"
     return (among is None or init in among) and os.path.isfile(init) and os.path.getsize(init) > 1

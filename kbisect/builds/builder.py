@@ -66,7 +66,7 @@ class Builder:
         return Build(site, module, self._aside(missing) + self._aside(also), env=self.project.env)
 
     def _runs_on_users_packages(self, target: Target) -> bool:
-        """A commit always does. A release beside commits does, unless pip would replace some."""
+        """A commit always does. A release does in a search of commits, if they meet its needs."""
         if target.kind != "release" or not self.repository:
             return target.kind != "release"
         python = self.index.python
@@ -159,7 +159,7 @@ class Builder:
         return Index(Interpreter.at(sys.executable), self.cache)
 
     def _tools(self, requirements: list[str]) -> Path:
-        """For builds, which run in kbisect's own Python."""
+        """Installs what a build needs, for kbisect's own Python, in which builds run."""
         try:
             return side.replacing(requirements, self._own_index)
         except Unavailable as error:

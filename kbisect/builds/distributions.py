@@ -76,6 +76,6 @@ def fits(version: str | None, specifier: SpecifierSet) -> bool:
 
 
 def installed_in(sites: Iterable[str | Path]) -> dict[str, list[Distribution]]:
-    """By name. The first of each is the one that Python would import."""
+    """The copies of each package, starting with the one that Python would import."""
     found = mixing.installed_in(sites)
     return {name: list(map(Distribution, infos)) for name, infos in found.items()}

@@ -89,7 +89,7 @@ class Index:
 
     @functools.cached_property
     def _settings(self) -> dict[str, str]:
-        """pip's, from its files and from the environment, which has the last word."""
+        """pip's settings, from its files and from the environment, which wins."""
         listed = tether.run([*self.python.pip, "config", "list"], env=_environment())[1]
         found = re.findall(r"(?m)^(global|index|:env:)\.([\w-]+)=('.*')$", listed)
         ranked = sorted(found, key=lambda each: ("global", "index", ":env:").index(each[0]))
@@ -134,7 +134,7 @@ class Index:
         return {canonicalize_name(item["metadata"]["name"]): _source(item) for item in planned}
 
     def install(self, requirements: Sequence[str], *flags: str) -> None:
-        """Unless the flags name a target, only for environments that kbisect made."""
+        """Give it a --target, unless kbisect made this environment: the user's must not change."""
         self._install("install", requirements, flags)
 
     def _install(
@@ -147,7 +147,7 @@ class Index:
             self._pip(purpose, "install", *flags, "-c", str(limits), *requirements)
 
     def _pip(self, purpose: str, *arguments: str) -> str:
-        """Returns its log."""
+        """Runs pip, and returns its log."""
         with TemporaryDirectory() as scratch:
             log = Path(scratch, "log")
             log.touch()

@@ -54,12 +54,12 @@ class Interpreter:
 
     @property
     def markers(self) -> dict[str, str]:
-        """For a requirement that holds on some Pythons only."""
+        """What decides a requirement that holds on some Pythons only."""
         return {"python_full_version": self.version, "python_version": self.minor, "extra": ""}
 
     @property
     def pip(self) -> list[str]:
-        """Its own, or kbisect's if that is missing or too old for `--dry-run --report`."""
+        """Its own pip, or kbisect's if that is missing or too old for `--dry-run --report`."""
         own = as_version(self.packages.get("pip", ""))
         if own and own >= Version("22.2"):
             return [self.executable, "-m", "pip"]
@@ -71,7 +71,7 @@ class Interpreter:
 
 
 def project_of(module: str) -> str:
-    """What pip calls it."""
+    """The name under which pip installs this module."""
     return _PROJECTS.get(module, module.replace("_", "-").lower())
 
 

@@ -139,6 +139,6 @@ def _locked(text: str, python: Interpreter) -> Iterator[tuple[str, str]]:
 
 
 def same(one: str | None, other: str | None) -> bool:
-    """1.0 is 1.0.0."""
+    """Whether two versions are equal, as 1.0 and 1.0.0 are."""
     versions: list[Version | None] = [as_version(each or "") for each in (one, other)]
     return one == other or (None not in versions and versions[0] == versions[1])

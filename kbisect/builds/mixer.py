@@ -66,7 +66,7 @@ class Mixer:
         self._asked_for.update(imports)
 
     def _lacks(self, listing: Listing, needed: Iterable[str]) -> None:
-        """A short list names only some packages. A whole one may still leave one out."""
+        """Notes that the probe needs these packages, which the listing may have left out."""
         unlisted = {name for name in needed if name not in listing.versions and name not in _TOOLS}
         if unlisted and not listing.python:
             if len(listing.versions) < len(self.python.packages) / 2:
@@ -75,7 +75,7 @@ class Mixer:
                 self.unlisted |= unlisted
 
     def version(self, name: str, listing: Listing) -> str | None:
-        """The one that runs for this listing. None if the package is left out."""
+        """The version that runs for this listing. None if the package is left out."""
         listed, users = listing.versions.get(name), self.python.packages.get(name)
         implied = listed is None and (
             name in self._tools
@@ -96,7 +96,7 @@ class Mixer:
             return [name for name in self.differing() if name in self._in_play]
 
     def distribution(self, name: str, version: str | None) -> Distribution | None:
-        """Unpacked once, unless the user has it. None if it is not to be had."""
+        """The user's copy, or else one that is fetched once. None if there is no such wheel."""
         if version is None or same(version, self.python.packages.get(name)):
             return self._users[name][0] if version and name in self._users else None
         with self._lock:
@@ -145,7 +145,7 @@ class Mixer:
             return {name: self.version(name, self.good) for name in found}
 
     def _owners(self, modules: set[str], most: int) -> set[str]:
-        """Fetches those that the user lacks, since a name need not give its module away."""
+        """The packages that the user lacks and that hold these modules. Only their files tell."""
         strangers = [name for name in self._not_the_users() if name not in self._users]
         if not modules or len(strangers) > most:
             return set()
@@ -200,7 +200,7 @@ class Mixer:
         return unmet | native
 
     def versions_in(self, target: Target) -> dict[str, str | None]:
-        """Those that are not the user's."""
+        """The versions in this mix that differ from the user's."""
         with self._lock:
             self._settle()
             base = self.bad if ALL in target.changes else self.good
@@ -212,7 +212,7 @@ class Mixer:
         return {n: version for n, version in wanted.items() if not same(version, users.get(n))}
 
     def _complete(self, wanted: dict[str, str | None], base: Listing) -> None:
-        """A release that neither environment has, or a short list, may need other versions."""
+        """Adds what is required by a release that neither environment has, or by a short list."""
 
         def has(name: str) -> str | None:
             return wanted.get(name, self.python.packages.get(name))

@@ -42,7 +42,7 @@ class Releases:
 
     @cached_property
     def nightlies(self) -> list[Version]:
-        """By date: a version's nightlies go on for weeks after its release."""
+        """Sorted by date, since a version's nightlies go on for weeks after its release."""
         with suppress(Unavailable):
             if self.project.stands_alone:
                 listed = self._index.versions(f"{self._project}-nightly", any_python=True)

@@ -56,7 +56,7 @@ def _unpacked(plan: Callable[[], dict[str, str]], index: Index, *key: str) -> Pa
 
 
 def overriding(requirements: Sequence[str], used: Collection[str], index: Index) -> Interpreter:
-    """Of the `used` packages and what they require, those that cannot run beside these move too."""
+    """The user's environment with these versions. `used` packages that they break move too."""
     wanted = list(requirements)
     while True:
         build = environment(Mix((replacing(wanted, index),)), index)
@@ -67,7 +67,7 @@ def overriding(requirements: Sequence[str], used: Collection[str], index: Index)
 
 
 def _upset(used: Collection[str], python: Interpreter, users: Interpreter) -> set[str]:
-    """Those with a requirement that the user's own version met, and the new one does not."""
+    """The used packages with a requirement that the user's environment met, and `python` not."""
     installed, pending, upset = installed_in(python.sites), list(used), set()
     for name in pending:
         for needed in installed[name][0].requires(python) if name in installed else ():

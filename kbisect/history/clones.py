@@ -112,7 +112,7 @@ def _intact(folder: Path) -> bool:
 
 
 def remote_tags(url: str) -> list[str]:
-    """Empty if it does not answer soon."""
+    """The names of a remote's tags, or none if it does not answer soon."""
     deadline = time.monotonic() + 15
     command = ["env", "GIT_TERMINAL_PROMPT=0", "git", "ls-remote", "--tags", "--refs", "--", url]
     return re.findall(

@@ -71,7 +71,7 @@ class Issue:
         return json.loads(reply)["html_url"], bool(earlier)
 
     def _login(self) -> str:
-        """A pattern. The token of GitHub Actions may comment, but may not ask who it is."""
+        """A pattern for the user's name. The token of GitHub Actions may not ask who it is."""
         try:
             return re.escape(str(json.loads(self._api("user"))["login"]))
         except EnvironmentProblem as refusal:

@@ -38,7 +38,7 @@ class Span:
 
     parents: dict[str, list[str]]
     same: dict[str, str] = field(default_factory=dict)  # a parent that ships the same files
-    changes: dict[str, list[Change]] = field(default_factory=dict)  # shipped, and its own
+    changes: dict[str, list[Change]] = field(default_factory=dict)  # to shipped files
 
 
 class Repository:
@@ -87,7 +87,7 @@ class Repository:
 
     @cached_property
     def upstream(self) -> str:
-        """The same, if its commits show that it is the history of the published releases."""
+        """The project's "owner/name", if this is a copy of that repository."""
         tag, commit = self.layout.landmark or ("", "")
         is_copy = tag and (self._commit(f"refs/tags/{tag}") or "").startswith(commit)
         return self.layout.github if is_copy else ""
@@ -267,7 +267,7 @@ class Repository:
         return any(re.search(REQUIREMENTS.encode(), blob) for blob in blobs)
 
     def diff(self, commit: str) -> PatchSet:
-        """Against the first parent. Bytes that are not UTF-8 survive as surrogates."""
+        """Its changes from its first parent. Bytes that are not UTF-8 survive as surrogates."""
         sides = [*self.parents(commit)[:1], commit]
         patch = self.git.raw(*_DIFF, "-p", "--root", "--no-commit-id", *sides)
         # Only "\n" ends a line in a diff, whatever else the files hold.

@@ -42,7 +42,7 @@ class Trace:
         return cls(dict(files), imported, is_whole)
 
     def name_of(self, path: str) -> str:
-        """Of a file of the repository, which may keep its package in a subfolder."""
+        """What the trace calls a file of the repository, whose package may be in a subfolder."""
         parts = module_path(path).split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
         known = (each for each in tails if each in self.files or each in self.imported)

@@ -70,7 +70,7 @@ class Past:
         return sources.parse(self._python(source))
 
     def needed_by(self, source: str) -> list[Cell]:
-        """In an order in which they can run, and without what a new process need not repeat."""
+        """The earlier cells that this one needs, in an order in which they can run."""
         cells = [cell for cell in self._cells if not cell.is_form_of(self._running)]
         imported: dict[str, str] = {}
         cells = [Cell(cell.number, _replayable(self._python(cell.source))) for cell in cells]

@@ -17,7 +17,7 @@ class Summary:
 class ExaminedLayer:
     """One layer. A step that did not reach it is None."""
 
-    key: str  # its class and its turn among its like
+    key: str  # its class and its number among the layers of that class
     name: str
     kind: str
     config: dict[str, Any] = field(default_factory=dict)

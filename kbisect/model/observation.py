@@ -12,7 +12,7 @@ Judgement = Literal["good", "bad", "skip"]
 Phase = Literal["end", "search", "confirm", "explain", "shrink"]
 SKIP_STATUS = 125
 FIRST_SEED = 1
-NEW_SEED = -1  # asks for one that no run has had
+NEW_SEED = -1  # asks for a seed that no run has had
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Frame:
     line: int
     function: str
     mine: bool = False  # in the user's own code
-    past: tuple[int, ...] = ()  # the first and last line that only finishing this one leads to
+    past: tuple[int, ...] = ()  # the first and last line that can run only once this one is done
     statement: int = 0  # the first line of its statement
     text: str = ""  # of its line
-    turn: str = ""  # tells the turns of the loops around it apart
+    turn: str = ""  # a digest of the variables of the loops around it
     feeds: tuple[int, ...] = ()  # the statements that only print or check its result
 
 
@@ -59,11 +59,14 @@ class Tested:
 
 @dataclass(frozen=True)
 class Recorded:
-    """One thing that a probe did while it was followed."""
+    """One thing that a probe did while it was followed.
 
-    # It called the package; that call returned nothing, or raised; it ran a line; it read data.
+    A `call` is one of the package, and `void` or `raised` says how the last call ended. `ran` is a
+    line of the probe's own. `data` is a statement that read some, with code that makes up the like.
+    """
+
     kind: Literal["call", "void", "raised", "ran", "data"]
-    code: str = ""  # that does the like, with made-up data; the result's name; the error's type
+    code: str = ""  # of a call, Python that repeats it; of a void, its name; of an error, its type
     file: str = ""  # for an error, the statements that led to it
     line: int = 0
     replicas: int = 0  # of the strategy in whose scope it was
@@ -88,7 +91,7 @@ class Limits:
     timeout: float | None = None
     stall: float | None = None  # seconds with no sign of life
     nan: str | None = None  # a pattern for the names whose first non-finite value ends the run
-    unless_tests: bool = False  # a run of tests goes on after such a value
+    unless_tests: bool = False  # a run of tests is not stopped by `nan`
     warning: str | None = None
     output: str | None = None
 
@@ -112,7 +115,7 @@ class Observation:
     curves: dict[str, list[list[float]]] = field(default_factory=dict)  # some steps and values
     opening: dict[str, list[float]] = field(default_factory=dict)  # the first logs of `fit`
     guess: Judgement | None = None  # the end whose opening it followed, until it was stopped
-    guessed_for: str = ""  # the description of that search's symptom
+    guessed_for: str = ""  # the description of the symptom that `guess` is about
     steps: int = 0
     fitted: bool = False  # whether steps count batches of fit() or printed lines
     matched: str | None = None  # the line that limits.output found
@@ -149,7 +152,7 @@ class Observation:
     models: tuple[Examined, ...] = ()
     package: str = ""  # the module under test
     observed: dict[str, str] = field(default_factory=dict)  # expressions, and the `repr` of each
-    answer: Judgement | None = None  # a person's
+    answer: Judgement | None = None  # what a person said of it, with --ask
 
     @property
     def plain(self) -> bool:

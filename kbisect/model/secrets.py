@@ -27,7 +27,9 @@ _BOUND = re.compile(
           | (?P<bare> [^\s"'&;,()\[\]{}<>\\]+ )(?![(\[\w]) )""",
     re.VERBOSE,
 )
-_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}  # keeps every offset
+_LOWER = {
+    code: code + 32 for code in range(ord("A"), ord("Z") + 1)
+}  # unlike `lower`, keeps offsets
 _HINT = re.compile(r"(?:token|secret|pass|pwd|cred|auth|key|sig|cookie)[\w-]{0,30}")
 _PASSWORD = re.compile(
     r"(^|_)(passw(or)?d|passphrase|pwd|secret)(_|$)|(db|user|admin)_pass$|password$"
@@ -90,7 +92,7 @@ def _bound(text: str) -> Iterator[tuple[int, int]]:
 
 
 def marked(secret: str) -> str:
-    """In place of `HIDDEN` where runs are compared. Three letters give no secret away."""
+    """`HIDDEN` with a tiny digest, so that two runs with other secrets still differ."""
     digest = zlib.crc32(secret.encode(errors="replace"))
     return f"{HIDDEN[:-1]} {''.join(chr(97 + digest // 26**n % 26) for n in range(3))}]"
 

@@ -16,7 +16,7 @@ _UNKNOWN_MODULE = "my_module"
 
 
 def named_in(config: dict[str, Any]) -> list[str]:
-    """What comes from no module of Keras's. An .h5 file does not say, so its first run must."""
+    """The objects that are not Keras's own. An .h5 file does not say, so only a run tells."""
     names = []
     for part in _parts(config):
         if {"module", "class_name"} <= part.keys() and not _KERAS_OWN.fullmatch(
@@ -38,7 +38,7 @@ def holds_code(config: dict[str, Any]) -> bool:
 
 
 def script_for(options: Options, names: Sequence[str]) -> str:
-    """What is registered is left for Keras to look up, since that may be what broke."""
+    """Registered objects are left for Keras to look up, since that may be what broke."""
     modules, objects = {"keras": None}, []
     for name in names:
         identifier = re.split("[>.]", name)[-1]

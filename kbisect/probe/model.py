@@ -78,7 +78,7 @@ class Probe:
 
     @property
     def unguarded_imports(self) -> list[str]:
-        """Those without which it cannot start."""
+        """The packages without which it cannot start."""
         top = (
             s
             for tree in self._trees
@@ -113,7 +113,7 @@ class Probe:
 
     @cached_property
     def needs_colab(self) -> bool:
-        """Elsewhere, a guarded import of it must fail as it does for the user."""
+        """Off Colab, a guarded import of `google.colab` must fail as it does for the user."""
         on_colab = "COLAB_RELEASE_TAG" in os.environ and "KAGGLE_KERNEL_RUN_TYPE" not in os.environ
         indent = ".*" if on_colab else ""
         imports = rf"(?m)^{indent}(from|import) google(\.colab| import colab)"
@@ -121,7 +121,7 @@ class Probe:
 
     @property
     def shell_variables(self) -> list[str]:
-        """Those that its command, its shell scripts and its notebook's shell lines spell out."""
+        """The variables that its command, its shell scripts and its shell lines spell out."""
         scripts = [text for path, text in self.sources.items() if path.suffix != ".py"]
         return re.findall(r"\$\{?([A-Za-z_]\w*)", "\n".join([self.name, *scripts]))
 

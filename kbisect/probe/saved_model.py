@@ -118,7 +118,7 @@ def _read(options: Options) -> Saved:
 
 
 class _Unusable(Exception):
-    """Goes on from the file's name."""
+    """Its message is the rest of a sentence that starts with the file's name."""
 
 
 _AGAIN = "Copy or download it again, or save it again with model.save()."
@@ -145,7 +145,7 @@ def _from_zip(path: Path) -> Saved:
 
 
 def _from_hdf5(path: Path, python: str) -> Saved:
-    """Through the user's h5py, which Keras requires and kbisect does not."""
+    """Reads it with the user's h5py, which Keras requires and kbisect does not."""
     with TemporaryDirectory() as scratch:
         status, said = tether.run([python, "-c", _READ_HDF5, str(path), "found"], cwd=scratch)
         if status and "No module named" in said:

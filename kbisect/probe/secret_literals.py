@@ -26,7 +26,7 @@ def in_code(tree: ast.AST, source: str) -> set[str]:
 
 
 def in_unparsed(source: str) -> set[str]:
-    """Without its structure, any quoted word that mixes letters and digits may be one."""
+    """In code that cannot be parsed, any quoted mix of letters and digits may be a secret."""
     return set(re.findall(r"""["']((?=[^"'\s]*\d)(?=[^"'\s]*[A-Za-z])[^"'\s]{8,})["']""", source))
 
 

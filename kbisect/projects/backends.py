@@ -51,7 +51,7 @@ def other_accelerator(python: Interpreter) -> str | None:
 
 
 def requirements(backend: str, python: Interpreter) -> list[str]:
-    """Empty if the user's version is not the trouble, or if theirs drives a TPU or an AMD GPU."""
+    """A version that fits. None is given if the user's fits, or drives a TPU or an AMD GPU."""
     version = as_version(python.version_of(backend) or "")
     if version is None or other_accelerator(python):
         return []

@@ -43,7 +43,7 @@ def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
         env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, tools)), "PYTHONUTF8": "1"}
         return run_build([pep517_build.__file__, *arguments], root, env, tools, workshop.cache)
 
-    # Asking costs as much as building, and the answer follows from these files.
+    # Asking the back end for its tools costs a whole build, so the answer is cached.
     def ask(folder: Path) -> None:
         log = call(list(system["requires"]))
         try:

@@ -28,7 +28,7 @@ class Workshop:
 def run_build(
     arguments: list[str], cwd: Path, env: dict[str, str], tools: list[Path], cache: Cache
 ) -> str:
-    """In kbisect's own Python. Returns its log, unless the machine spoiled it."""
+    """Runs it in kbisect's own Python and returns the log. Raises if the machine spoiled it."""
     # Builds run beside probes, and the probe is what the user waits for.
     command = ["nice", sys.executable, *arguments]
     status, log = tether.run(command, cache.closing.is_set, cwd=cwd, env=env)
@@ -41,6 +41,6 @@ def run_build(
 
 
 def first_error(log: str, otherwise: str) -> str:
-    """A script's clean-up may fail too, and mask it."""
+    """The first, since a script's clean-up may fail too and hide the real error."""
     errors = re.findall(r"(?m)^(?:[\w.]+(?:Error|Exception)\b|error: ).*", log)
     return str(errors[0]) if errors else otherwise

@@ -15,7 +15,7 @@ _LIVE = re.compile(
 
 
 def marker(findings: Findings) -> str:
-    """By which a posted report is found again."""
+    """The comment by which a posted report is found again."""
     return f"<!-- kbisect {findings._story.search_id} -->"
 
 
@@ -29,7 +29,7 @@ def report(findings: Findings) -> str:
 
 
 def summary(findings: Findings, room: int) -> str:
-    """Without the runs, the diff and the probe."""
+    """The report without the runs, the diff and the probe."""
     story = findings._story
     versions = Table([list(story.environment), list(story.environment.values())])
     return _page(findings, [*outline.answer(findings), versions, Code(story.command, "sh")], room)

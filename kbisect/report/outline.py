@@ -88,7 +88,7 @@ def answer(findings: Findings) -> Iterator[Block]:
 
 
 def _histories(findings: Findings) -> Iterator[Block]:
-    """For symptoms that have had more than one form."""
+    """The changes of each symptom that has had more than one form."""
     histories = {
         tuple(change.id for change in each.changes): each.changes
         for each in reversed(findings.symptoms)

@@ -34,7 +34,7 @@ _UNPROTECTED = (
 
 
 def finish_restores(store: Path, emit: Emit) -> None:
-    """Of runs that died with all their processes, as in a power cut."""
+    """Puts files back for runs that died with all their processes, as in a power cut."""
     for restored in turns.recover(str(store)):
         for path in restored["paths"][:5]:
             emit(Notice(f"A search was cut off while it had changed {path}. That is put back now."))
@@ -145,7 +145,7 @@ class Protection:
         return [name for name in names if not seen.get(name) and name not in given]
 
     def files(self, remote: bool = False) -> Files:
-        """For one run. A Ray worker finds out for itself what works there."""
+        """The orders for one run. A Ray worker finds out for itself what works there."""
         with self._lock:
             anywhere = [] if "view" in self._at_fault else ["/"]
             return {

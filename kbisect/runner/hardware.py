@@ -82,7 +82,7 @@ def cores() -> int:
 
 
 def free_memory() -> float:
-    """In bytes, within the container's limit if there is one."""
+    """The bytes that are free, within the container's limit if there is one."""
     free = [psutil.virtual_memory().available]
     for names in (
         ("memory.max", "memory.current"),

@@ -123,7 +123,7 @@ class Belief:
         return _CAME_AND_WENT**came
 
     def _nothing_changed(self) -> tuple[float, float]:
-        """Its mass, and the rate at which every commit then shows the symptom."""
+        """The mass of "no commit changed it", and the rate at which the symptom then shows."""
         shown = {throw.shown for throw in self.verdicts.throws}
         always, never = ((1 - self._prior.chance) / 2 * (shown <= {each}) for each in (True, False))
         total, rate = always + never, always
@@ -151,7 +151,7 @@ class Belief:
 
     @cached_property
     def rate(self) -> float:
-        """How often it then shows the symptom."""
+        """How often a bad commit shows the symptom, if not always."""
         broke = self.question.broke
         unsteady = sum(each.mass - each.steady for each in self.stretches)
         shown = sum(
@@ -219,7 +219,7 @@ def _weight(question: Question, nodes: Nodes) -> float:
 
 
 def believe(question: Question, evidence: Evidence) -> Belief:
-    """From all runs, or from the plain ones if the others seem to tell a story of their own."""
+    """The belief after all runs, or after the plain ones if the shortcuts seem to mislead."""
     trials = [trial for trial in evidence.trials if trial.id in question.graph]
     belief = Belief(question, trials, evidence.prior)
     plain, verdicts = [trial for trial in trials if trial.plain], belief.verdicts

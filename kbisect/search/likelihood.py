@@ -27,7 +27,7 @@ class Tally(NamedTuple):
 
     shown: int
     hidden: int
-    # For each run that is not its seed's first: the commits since the last, that verdict, and this.
+    # For two runs in a row with one seed: the commits between them, and whether each showed it.
     links: tuple[tuple[int, bool, bool], ...]
 
     @classmethod

@@ -53,7 +53,7 @@ class Verdicts:
 
     @cached_property
     def seed(self) -> int | None:
-        """The one under which the symptom showed nearest to the good end."""
+        """The seed under which the symptom showed nearest to the good end."""
         shown = [throw for throw in self.throws if throw.shown and throw.seed >= 0]
         towards_bad = 1 if self.question.broke else -1
         return min(shown, key=lambda throw: towards_bad * throw.node).seed if shown else None

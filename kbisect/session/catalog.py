@@ -94,11 +94,11 @@ class Catalog(ABC):
 
     @abstractmethod
     def releases_near(self, target: Target) -> dict[Version, tuple[Target, ...]]:
-        """Those of its major version, each as its tag and last as what pip would install."""
+        """The releases of its major version. Each has its tag, and last what pip installs."""
 
     @abstractmethod
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
-        """Those that hold this change, by their ancestry alone."""
+        """The releases that hold this change, by their ancestry alone."""
 
     @abstractmethod
     def is_yanked(self, version: Version) -> bool: ...

@@ -59,7 +59,7 @@ class Mixes:
         return self._named[id]
 
     def versions(self, name: str) -> tuple[str | None, str | None]:
-        """In the good environment and in the bad one."""
+        """Its versions in the good environment and in the bad one."""
         good, bad = (self.mixer.version(name, each) for each in (self.mixer.good, self.mixer.bad))
         return good, self.pinned.get(name, bad)
 
@@ -83,7 +83,7 @@ class Mixes:
         return {name: self.versions(name)[1] for name in names}
 
     def prerequisites(self) -> dict[str, set[str]]:
-        """For each suspect, those that cannot stay as they were once it moves, and itself."""
+        """For each suspect, the packages that have to move when it does, itself included."""
         mixer = self.mixer
         needs = {name: {name} for name in self.suspects()}
         for name in needs:
@@ -103,7 +103,7 @@ class Mixes:
         return needs
 
     def groups(self) -> list[Group]:
-        """In an order in which they can move, one after the other."""
+        """The groups of suspects, in an order in which they can move one after the other."""
         needs = self.prerequisites()
         together = {frozenset(n for n in needs[name] if name in needs[n]) for name in needs}
         groups = [
@@ -121,7 +121,7 @@ class Mixes:
         return (name, as_version(version or "")) in self.mixer.index.yanked
 
     def newest(self, name: str) -> str | None:
-        """If the index has a release beyond both environments'."""
+        """The index's newest release, if that is newer than both environments' versions."""
         known = list(filter(None, (as_version(each or "") for each in self.versions(name))))
         with suppress(Unavailable):
             listed = (v for v in self.mixer.index.versions(name) if not v.is_prerelease)
@@ -130,7 +130,7 @@ class Mixes:
         return None
 
     def releases_between(self, name: str) -> Sequence[str]:
-        """From the good version towards the bad one, without either."""
+        """The releases from the good version towards the bad one, without those two."""
         good, bad = (as_version(version or "") for version in self.versions(name))
         listed: list[Version] = []
         with suppress(Unavailable):

@@ -101,7 +101,7 @@ def _open(options: Options, cache: Cache, emit: Emit) -> Repository:
 
 
 def comparison_link(options: Options) -> str:
-    """Between the tags of the two ends on GitHub. Their names are listed, and nothing is cloned."""
+    """GitHub's comparison of the tags of the two ends. Nothing is cloned for it."""
     own = sources.installed(options.project, Interpreter.at(users_python(options)))
     url = (own and sources.repository_of(own)) or ""
     ends = sorted(filter(None, (refs.as_version(ref or "") for ref in (options.good, options.bad))))

@@ -22,7 +22,7 @@ from kbisect.symptoms import failures
 Ask = Callable[[Target, Observation], Judgement | Literal["undo"]]
 
 
-_ROOM_FOR_TWO, _LEAST_MEMORY = 4e9, 2e9  # the former until a run has shown what it needs
+_ROOM_FOR_TWO, _LEAST_MEMORY = 4e9, 2e9  # bytes; the first is a guess until a run has ended
 
 
 class Scheduler:

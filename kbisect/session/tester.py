@@ -43,7 +43,9 @@ class Request:
     condition: Condition = Condition()
     probe: Probe | None = None  # in place of the search's own
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
-    forks: tuple[Fork, ...] = field(default=(), compare=False)  # by which a shortcut may guess
+    forks: tuple[Fork, ...] = field(
+        default=(), compare=False
+    )  # where a shortcut may stop and guess
     symptom: Symptom | None = field(default=None, compare=False)  # must be able to judge it
 
     @classmethod

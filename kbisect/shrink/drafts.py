@@ -108,7 +108,7 @@ def _failing(body: Body, sign: Sign, recorded: Observation) -> Body:
 
 
 def _whole_and_sliced(body: Body) -> Iterator[Body]:
-    """First with only what the last statement depends on."""
+    """Yields only what the last statement depends on, and then the whole body."""
     *before, last = body
     guards = [each for each in before if "faulthandler" in code.used(each)]
     kept = guards + code.relevant(before, code.used(last))

@@ -77,19 +77,19 @@ def _rebinds(statement: ast.stmt, statements: Body) -> bool:
 
 
 def _is_needed(statement: ast.stmt) -> bool:
-    """Without these, the next run would fail for certain."""
+    """Whether the next run would fail for certain without this statement."""
     needed = r"return\b|super\(|seen\.append|\w+\.compile\(|def (__init__|call)\b|pass$"
     return bool(re.match(needed, ast.unparse(statement))) or "seen.append" in ast.unparse(statement)
 
 
 def _may_matter(keyword: ast.keyword) -> int:
-    """Those that seldom do come first, so that halving soon parts them from the rest."""
+    """Ranks arguments that seldom matter first, so that halving soon parts them from the rest."""
     seldom = ("verbose", "callbacks", "epochs", "batch_size", "activation", "learning_rate")
     return 0 if keyword.arg in seldom else 2 if keyword.arg == "name" else 1
 
 
 def _input_of(node: ast.AST) -> ast.expr | None:
-    """Of a layer that is made and applied on the spot."""
+    """The input of a layer that is made and applied on the spot."""
     match node:
         case ast.Call(ast.Call(), [ast.Name() | ast.Call() as tensor]):
             return tensor

@@ -20,7 +20,7 @@ def name_of(journal: Stored) -> str:
 
 
 def searches_in(place: Path) -> list[Stored]:
-    """Their journals."""
+    """The journals of the searches in this place."""
     places = [place] if place.exists() else list(place.parent.glob(f"*/*/{place.name}"))
     patterns = [inside + FILE for inside in _INSIDE]
     patterns += [f"{above}kbisect-out/*/{FILE}" for above in _ABOVE]

@@ -103,7 +103,7 @@ class Inputs:
         return os.path.join(self._cwd, os.path.expanduser(name))
 
     def _is_new(self, name: str) -> bool:
-        """In the user's own folder, where no run writes."""
+        """Whether a file in the user's own folder was written after the search began."""
         with suppress(OSError):
             own = name.startswith("./") and not name.endswith(_SETTINGS_FILE)
             if own and os.path.isfile(self._path(name)):

@@ -129,7 +129,7 @@ class Journal:
         self._append(setup_inputs=inputs)
 
     def retire(self, records: Iterable[Record]) -> None:
-        """These are not replayed: what made them fail may be mended where kbisect cannot see it."""
+        """Stops replaying these runs, since the user may mend their failure unseen."""
         if numbers := [record.number for record in records]:
             self._append(retired=numbers)
 

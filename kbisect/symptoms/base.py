@@ -37,12 +37,12 @@ class Symptom:
     effort: ClassVar[float] = 0  # what judging one run costs a person, in seconds
     is_absence: ClassVar[bool] = False  # the bad end lacks something, such as the error of a check
     may_be_guessed: ClassVar[bool] = True  # from the first steps of training
-    reads_one_value: ClassVar[bool] = False  # and nothing else that its statement prints
-    follows_dice: ClassVar[bool] = False  # lines and numbers often do, and errors seldom
+    reads_one_value: ClassVar[bool] = False  # it ignores the rest of its statement's output
+    follows_dice: ClassVar[bool] = False  # it may change with the seed, as lines and numbers do
 
     @property
     def number(self) -> "Number | None":
-        """Itself, if it is the value of a quantity."""
+        """This symptom, if it is the value of a quantity."""
         return None
 
     @property
@@ -51,7 +51,7 @@ class Symptom:
         return None
 
     def between_mixes(self) -> "Symptom":
-        """As it is judged where any package may have another version."""
+        """This symptom as it is judged where any package may have another version."""
         return self
 
     @property
@@ -68,7 +68,7 @@ class Symptom:
         return None
 
     def sign(self, run: Observation) -> Sign | None:
-        """In a run that shows it, or that lacks an absence. None if no script could check it."""
+        """What a reproducer must check to see what this run shows. None if no script could."""
         return None
 
     def unlike_good(self, good: Observation, run: Observation) -> "BadIf | None":
@@ -92,7 +92,7 @@ class Symptom:
         return None
 
     def in_any_words(self) -> "Symptom":
-        """A check that raises in other words is still there."""
+        """This symptom, but also shown by the same error with another message."""
         return self
 
     def third(self, detail: str) -> Verdict:
@@ -142,7 +142,7 @@ class BadIf:
 
     @property
     def quantity(self) -> "Quantity | None":
-        """Itself, if it is a number that each run yields."""
+        """This kind, if it is a number that each run yields."""
         return None
 
     @property

@@ -55,13 +55,13 @@ class Candidate:
         return self.what.symptom(*samples, limits) if isinstance(self.what, Quantity) else self.what
 
     def change(self, old: Observation, new: Observation) -> str:
-        """In words that call neither version good."""
+        """Describes the difference without calling either version good."""
         if isinstance(self.what, Quantity):
             return self.what.change(old, new)
         return self.what.description.replace("the good version", "that version")
 
     def spread(self, runs: Sequence[Observation]) -> str:
-        """Empty unless it is a number."""
+        """The range of its values in these runs, if it is a number."""
         return (
             self.what.spread(readings(self.what, runs)) if isinstance(self.what, Quantity) else ""
         )

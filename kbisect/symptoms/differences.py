@@ -107,7 +107,7 @@ class _Output:
 
     def changes(self, beside_errors: bool) -> Iterator[Candidate]:
         replaced = self._replaced()
-        if beside_errors:  # they print lines, and keep others from being printed
+        if beside_errors:  # an error prints lines, and keeps others from being printed
             replaced = filter(self._is_no_part_of_an_error, replaced)
         for symptom in islice(replaced, _MOST_OF_A_KIND):
             yield _of(self._rank((symptom.new or symptom.gone)[0]), symptom)
@@ -170,7 +170,7 @@ class _Output:
                 yield _of(self._rank(early), swapped)
 
     def _changed_spots(self) -> Iterator[tuple[Line, Spot]]:
-        """Of each form, its last line, where training has got furthest, and the most changed."""
+        """For each form, the last line, where training has got furthest, then the most changed."""
         sides: dict[object, tuple[list[Line], list[Line]]] = defaultdict(lambda: ([], []))
         for side, lines in enumerate((self._before, self._after)):
             for line in lines:
@@ -258,7 +258,7 @@ def _gaps(old: Line, new: Line) -> list[float]:
 
 
 def _gap(old: float, new: float) -> float:
-    """As a share of the larger value."""
+    """The difference, as a share of the larger value."""
     if str(old) == str(new) or old == new:
         return 0.0
     return abs(new - old) / max(abs(old), abs(new)) if math.isfinite(new - old) else 1.0

@@ -84,7 +84,7 @@ def _in_layers(pairs: Pairs, same_batch: bool) -> Iterator[Parting]:
 
 
 def _takes_no_indices(pairs: Pairs) -> bool:
-    """Whole numbers reach a layer as they are in the batch."""
+    """Only then do other batches compare: noise replaces fractions, but not whole numbers."""
     return not any(
         re.search("Embedding|Lookup|Encoding|Vectorization|Hashing", new.kind) for _, new in pairs
     )

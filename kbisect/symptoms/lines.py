@@ -45,7 +45,7 @@ class Line:
         return self.form, self.statement if self.by_statement else ""
 
     def among(self, lines: Sequence["Line"]) -> list["Line"]:
-        """Those of another run's lines that are this one."""
+        """The lines of another run that correspond to this one."""
         form, statement = self.key
         return [each for each in lines if each.form == form and statement in ("", each.statement)]
 

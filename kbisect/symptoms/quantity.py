@@ -44,7 +44,7 @@ class Quantity(BadIf, ABC):
         return self
 
     def change(self, old: Observation, new: Observation) -> str:
-        """From one run of each of two versions."""
+        """Describes the change between one run of each of two versions."""
         return f"{self.show(self.read(new) or 0)}, not {self.read(old) or 0:.8g}"
 
     @property
@@ -114,7 +114,7 @@ def _stand_clear(good: Sequence[float], bad: Sequence[float]) -> bool:
 
 
 def _costlier(good: Sequence[float], bad: Sequence[float], notable: float) -> bool | None:
-    """By ratios and ranks, since a busy machine stretches some runs much more than others."""
+    """Compares ratios and ranks, since a busy machine slows some runs much more than others."""
     repeats = min(len(good), len(bad))
     if repeats < 3:
         return None

@@ -38,7 +38,7 @@ def unfit_backend(run: Observation) -> str | None:
 
 
 def missing_module(run: Observation) -> str | None:
-    """One that is no part of the package under test."""
+    """A module that could not be imported, and is no part of the package under test."""
     error = run.error if run.failed else None
     missing = error and re.match(r"No module named '(\w+)'", error.message)
     return missing[1] if missing and missing[1] not in _searched(run) else None

@@ -31,7 +31,7 @@ class Checked:
 
 
 def differences(old: Observation, new: Observation) -> list[Candidate]:
-    """From one run of each with the same seed."""
+    """Compares one run of each of two versions, made with the same seed."""
     return candidates(
         old, new, new.limits, (Rank.OWN, Rank.LOGGED, Rank.PROGRESS_BAR, Rank.REWORDED)
     )
@@ -45,7 +45,7 @@ def _first_unlike(runs: Sequence[Observation], wanted: BadIf) -> int | None:
 
 
 def check(options: Options, refs: Sequence[str], show: Emit) -> Checked:
-    """For as many versions as the budget allows."""
+    """Runs as many of the versions as the budget allows."""
     options.check()
     with open_session(options, location(options, "check"), show) as session:
         wanted, pool = session.wanted, session.pool

@@ -105,7 +105,7 @@ def _search_all(
 def _earlier_change(
     searched: Searched, found: Found, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
 ) -> list[Differ]:
-    """Lacking the symptom is not the same as being like the good end."""
+    """A further search, if the culprit's parent lacks the symptom but is unlike the good end."""
     symptom, ends = searched.symptom, searched.ends
     if found.certainty.flaky or not (runs := forms.neighbours(searched, pool.records())):
         return []

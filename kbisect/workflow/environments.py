@@ -47,7 +47,7 @@ def search(session: Session) -> Facts:
 
 
 def _pythons(mixes: Mixes, emit: Emit) -> tuple[str, str] | None:
-    """The good environment's and the bad one's, if they are known to differ."""
+    """The Python versions of the good and the bad environment, if they are known to differ."""
     good, bad = mixes.mixer.good.python, mixes.mixer.python
     if good and good.minor != bad.minor:
         emit(Note(
@@ -85,7 +85,7 @@ def _investigate(
 
 
 def _commit_search(sifted: Sifted, mixes: Mixes, options: Options, folder: Path) -> Options | None:
-    """Between the two releases, with every other package as it was in their runs."""
+    """The search between two releases, with every other package as it was in their runs."""
     name = sifted.at_fault[0][0]
     if options.releases or len(sifted.releases) != 2 or not sifted.bad_mix:
         return None

@@ -22,7 +22,7 @@ def trial_of(record: Record, symptom: Symptom) -> Trial | None:
         return None
     value = "good" if verdict.otherwise and symptom.staged else verdict.value
     reason = " ".join(words(verdict.detail)) if value == "skip" else ""
-    seed = None if symptom.seed else run.seed  # where no other is allowed, no other can tell more
+    seed = None if symptom.seed else run.seed  # a symptom that needs one seed has no luck to track
     return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess))
 
 
@@ -76,7 +76,7 @@ def try_like(
     tester: Tester,
     conditions: Sequence[Condition] = (),
 ) -> list[Seen]:
-    """Further versions, judged as that search has learned to. Nothing confirms them later."""
+    """Runs further versions, as often as that search found necessary to trust a pass."""
     sure = searched.certainty
     requests = []
     for target, how in zip(targets, conditions or [Condition()] * len(targets), strict=True):

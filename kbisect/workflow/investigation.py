@@ -29,7 +29,7 @@ def investigate(
 
 
 def _only_shortcuts_showed_it(ending: Ending) -> bool:
-    """Then the symptom was learned from the wrong runs."""
+    """If so, the symptom was learned from misleading runs, and has to be learned again."""
     if not isinstance(ending, Searched):
         return False
     return ending.certainty.misled and isinstance(ending.result, NoChange | Range)

@@ -96,12 +96,12 @@ class Changes:
             self.log.move(source, target, facts)
 
     def touch(self, path: str) -> None:
-        """Its mode, owner, times or extended attributes."""
+        """Before a change of its mode, owner, times or extended attributes."""
         if self._is_real(path) and self.log.look(path) and (facts := self._before_changing(path)):
             self.log.attributes(path, facts)
 
     def tree(self, path: str) -> None:
-        """Anything at or below it."""
+        """Before any change at or below it."""
         guarded = path in self._above_guarded or f"{path}/".startswith(self._guarded)
         if self._is_real(path) and not guarded:
             self.log.tree(path)

@@ -34,7 +34,7 @@ _LONGEST_PATH, _MOST_LINKS = 4096, 40
 
 
 def hand_over(connection: socket.socket) -> None:
-    """In the process that is about to become the probe."""
+    """Installs the filter in the process that is about to become the probe."""
     code, flags = syscalls.program(os.uname().machine), _NEW_LISTENER | _NO_SLOWDOWN
     try:
         listener = syscalls.install(code, flags | _UNINTERRUPTED)
@@ -54,7 +54,7 @@ class Listener:
         self.unsaved: Unsaved | None = None
 
     def serve(self, connection: socket.socket) -> None:
-        """Until no process of the run is left."""
+        """Answers calls until no process of the run is left."""
         with connection:
             sent = connection.recvmsg(1, socket.CMSG_LEN(4))[1]
         if not sent:
@@ -153,7 +153,7 @@ class _Caller:
         return os.fsdecode(data.partition(b"\0")[0])
 
     def path(self, folder: int, name: str, follows: bool = False) -> str:
-        """As the caller sees the disk. The kernel resolves all but the last name."""
+        """The path as the caller sees it. A link in its last name stays, unless `follows`."""
         start = "cwd" if folder == _CURRENT_FOLDER else f"fd/{folder}"
         parent = f"{self._home}/{start}"
         for _ in range(_MOST_LINKS):

@@ -143,7 +143,7 @@ class RunFiles:
         }
 
     def _adopt_bytecode(self) -> None:
-        """Or an environment without any would be compiled again in every run."""
+        """Keeps new bytecode, or an environment without any would be compiled in every run."""
         environment = os.path.realpath(os.path.dirname(os.path.dirname(self._job["python"])))
         for path, _ in list(trees.walk(self._layer + environment)):
             real = path[len(self._layer) :]

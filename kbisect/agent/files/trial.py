@@ -31,7 +31,7 @@ class Ways(TypedDict):
 
 
 def try_ways(scratch: str, roots: list[str]) -> Ways:
-    """In a process of its own, since neither can be undone."""
+    """Tries the view and the listener in a process of its own, since neither can be undone."""
     folder = tempfile.mkdtemp(dir=scratch)
     command = [sys.executable, "-SEB", "-m", "_kbisect_agent.files.trial", folder]
     done = subprocess.run(

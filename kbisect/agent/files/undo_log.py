@@ -79,7 +79,7 @@ class UndoLog:
             self._unborn.add(path)
 
     def content(self, path: str, facts: os.stat_result) -> None:
-        """Once for each inode, whichever of its names is used."""
+        """Saves a file's content, once for each inode, whichever of its names is used."""
         inode = (facts.st_dev, facts.st_ino)
         if stat.S_ISREG(facts.st_mode) and not (inode in self._own or inode in self._saved):
             known = attributes(path, facts)
@@ -113,7 +113,7 @@ class UndoLog:
         self._append("exchange", one, False, other, [(each.st_dev, each.st_ino) for each in facts])
 
     def _learn_inodes(self) -> None:
-        """Before the paths below a folder change."""
+        """Notes the inodes of new files, before a move changes the paths below a folder."""
         for path in list(self._unborn):
             self.look(path)
 
@@ -171,7 +171,7 @@ class UndoLog:
         return name
 
     def _flush(self, file: str, size: int) -> None:
-        """Against a power cut. Doing so for each of many small files would take minutes."""
+        """Guards against a power cut, but not for each of many small files, which takes minutes."""
         self._flushes += 1
         if size >= _ALWAYS_FLUSHED or self._flushes <= 2 * _MOST_FLUSHES:
             with suppress(OSError), open(file, "rb", opener=_without_waiting) as opened:
@@ -196,7 +196,7 @@ def _without_waiting(path: str, flags: int) -> int:
 
 
 def entries(folder: str) -> list[tuple[int, list[Any]]]:
-    """Each with the length of the log up to its end."""
+    """The log's entries, each with the offset at which it ends."""
     found, end = [], -1
     for line in Path(folder, LOG).read_bytes().split(b"\n"):
         end += len(line) + 1

@@ -85,7 +85,7 @@ def redirect_users_imports(written: str, instead: str) -> None:
 
 
 def as_import_system(function: Any) -> Any:
-    """Under this file's name, tracebacks and warnings skip it like the rest of that system."""
+    """Gives it importlib's file name, so that tracebacks and warnings skip its frames."""
     function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
     return function
 

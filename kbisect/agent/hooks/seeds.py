@@ -47,7 +47,7 @@ def watch_entropy(site: str) -> None:
 
 def seed_all(seed: int, importer: Importer) -> Callable[[], None]:
     """Returns a function that reports what has been drawn, for a run that may be stopped."""
-    # Or the workers that a script starts would all draw the same numbers.
+    # Children are not seeded, or a script's workers would all draw the same numbers.
     if os.environ.get(SEEDED):
         _held_back[:] = [functools.partial(_seed, seed, importer)]
         return lambda: None
@@ -55,7 +55,7 @@ def seed_all(seed: int, importer: Importer) -> Callable[[], None]:
 
 
 def seed_this_child() -> None:
-    """For one that does the script's own work."""
+    """Seeds a child after all, since it does the script's own work, as under xdist."""
     for seed in _held_back:
         seed()
 
@@ -79,7 +79,7 @@ def _seed(seed: int, importer: Importer) -> Callable[[], None]:
         track(lambda: bytes(torch.get_rng_state().tolist()))
 
     def report() -> None:
-        """Equal for two seeds if the script seeded itself."""
+        """Sends a digest of the generators, which a script's own seed makes always the same."""
         drawn = [now for state, before in states if (now := str(state())) != before]
         if drawn:
             channel.send("fact", dice=hashlib.sha256(str(drawn).encode()).hexdigest()[:12])

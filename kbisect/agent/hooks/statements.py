@@ -130,7 +130,7 @@ def _showing_its_result(statement: _Statement, file: str) -> list[int]:
 
 
 def _shown(node: ast.AST) -> Iterator[str]:
-    """The names in it, but for those that go into a further computation."""
+    """The names in it, except those that are passed to a call other than a builtin."""
     if isinstance(node, ast.Name):
         yield node.id
     elif not isinstance(node, ast.Call) or hasattr(builtins, getattr(node.func, "id", "")):

@@ -68,7 +68,7 @@ class Unit:
             return self._call(*args, **kwargs)
 
         def call() -> Any:
-            """With new inputs each time, since a layer may take the mask off them."""
+            """Makes new inputs each time, since a layer may take the mask off them."""
             names = (f"{self.key} input {number}" for number in itertools.count())
             return self._call(*mapped(lambda each: _as_noise(each, next(names)), args), **kwargs)
 
@@ -93,7 +93,7 @@ class Unit:
 
 
 def _is_open(layer: Any) -> bool:
-    """It runs code that is not Keras's own."""
+    """Whether the layer runs code that is not Keras's own."""
     kind = type(layer)
     return "Lambda" in kind.__name__ or not kind.__module__.startswith(("keras.", "tf_keras."))
 

@@ -37,7 +37,7 @@ def rounded(number: float, digits: int) -> float:
 
 
 def _outwards(number: float, direction: Callable[[float], int]) -> float:
-    """To one digit, so that the limits of a range are none of its values."""
+    """Rounds away from a range to one digit, so that its limits give no value away."""
     unit = 10.0 ** math.floor(math.log10(abs(number))) if number else 1
     return float(f"{direction(number / unit) * unit:.1g}")
 

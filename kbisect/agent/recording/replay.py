@@ -39,7 +39,7 @@ class Replay:
         self._uses: Counter[str] = Counter()
 
     def statements(self, callee: Callee) -> tuple[list[str], str]:
-        """Those that make up its data, then the call. Also the name that its result gets."""
+        """The lines that make up its data and repeat the call, and the name of its result."""
         name, lines = callee.function.__name__, []
         positional, keywords = list(callee.positional), dict(callee.keywords)
         arguments = []

@@ -165,7 +165,7 @@ class _Run:
                 time.sleep(0.02)
 
     def _clock(self) -> float:
-        """It stands still while the probe waits for its turn."""
+        """A clock that stands still while the probe waits for its turn."""
         return time.monotonic() - self._files.waited
 
     @property

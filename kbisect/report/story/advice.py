@@ -260,7 +260,7 @@ def _elsewhere(ends: Ends, options: Options, python: Interpreter) -> str:
 
 
 def _failing_package(run: Observation, python: Interpreter) -> tuple[str, Distribution] | None:
-    """The innermost one in the traceback, but for those that merely do Keras's arithmetic."""
+    """The innermost package in the traceback that is no backend or test runner."""
     files = [frame.file for frame in (run.error.frames if run.error else ())]
     modules = [found[1] for file in files if (found := re.search(r"-packages/(\w+)", file))]
     installed = installed_in(python.sites)

@@ -191,7 +191,7 @@ def _searched(searched: Searched, facts: Facts, records: list[Record]) -> Findin
 
 
 def _command(options: Options, ends: Ends | None, github: str) -> str:
-    """With refs that mean the same tomorrow, and without the path of a local clone."""
+    """The command for others: its refs mean the same tomorrow, and it names no local clone."""
     if ends and not options.good_env:
         good, bad = (
             end.name

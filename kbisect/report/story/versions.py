@@ -33,7 +33,7 @@ def rows(checked: Checked) -> list[Row]:
 
 
 def _differences(old: Observation, new: Observation) -> dict[object, str]:
-    """By topic."""
+    """The first difference on each topic, in words."""
     found: dict[object, str] = {}
     for each in check.differences(old, new):
         found.setdefault(each.topic, each.change(old, new))

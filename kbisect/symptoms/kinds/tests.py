@@ -45,7 +45,7 @@ def _is_set_up(id: str) -> bool:
 
 
 def _id_in(run: Observation, id: str, known_from: Observation) -> str:
-    """A case whose id holds an address, or comes from the library, is known by its turn."""
+    """The test's id in `run`. A case whose id differs between runs is matched by its position."""
     if id in run.tests or "[" not in id:
         return id
     function = id.partition("[")[0] + "["

@@ -43,7 +43,7 @@ class Reach:
 
 
 def which_releases(case: Case, catalog: Catalog) -> Reach:
-    """Its runs also count for the answer's pin."""
+    """Runs the releases around the culprit. The answer's pin reuses these runs."""
     repository = case.repository
     with suppress(EnvironmentProblem):
         repository.update()

@@ -70,7 +70,7 @@ def _moving(groups: Sequence[Group], mixes: Mixes) -> Target:
 
 
 def _fewest(kept: list[Group], symptom: Symptom, mixes: Mixes, pool: Pool) -> list[Group]:
-    """Some were kept only because the mixes without them could not be imported."""
+    """Drops the groups that were kept only because a mix without them could not be imported."""
 
     def suffice(subsets: Sequence[list[Group]]) -> list[bool]:
         requests = [Request.judged(_moving(each, mixes), "search", symptom) for each in subsets]
@@ -97,7 +97,7 @@ def _search_row(
 def _first_release(
     differ: Differ, kept: list[Group], brief: Brief, mixes: Mixes, pool: Pool, emit: Emit
 ) -> Sifted:
-    """Without releases between, this only confirms the smallest bad mix."""
+    """Searches the releases of the package at fault. With none, it confirms the bad mix."""
     name, worst = kept[0][0], _moving(kept, mixes)
     emit(Notice(f"At fault: {', '.join(each for group in kept for each in group)}."))
     good, bad = mixes.versions(name)

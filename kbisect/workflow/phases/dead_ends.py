@@ -32,7 +32,7 @@ def is_users_fault(ends: Ends) -> bool:
 
 
 def _releases_between(ends: Ends, catalog: Catalog) -> list[Version]:
-    """A commit stands just after the newest release that it descends from."""
+    """An end that is no release counts as just after the newest one that it descends from."""
     earlier = [catalog.releases_before(end) for end in (ends.good, ends.bad)]
     own = [as_version(end.name) for end in (ends.good, ends.bad)]
     low, high = sorted(

@@ -25,7 +25,7 @@ _MOST_FORMS = 3
 
 
 def neighbours(searched: Searched, records: Sequence[Record]) -> list[tuple[Target, Observation]]:
-    """Those on the good side of what was found, each with the run that tells most."""
+    """The commits next to the culprit on its good side, each with its most telling run."""
     graph, found, good = searched.graph, searched.result, searched.ends.good
     if isinstance(found, Found):
         ids: Sequence[str] = [found.id]
@@ -77,7 +77,7 @@ def _form_at(
         return None
 
     def is_there(each: Candidate) -> bool:
-        """A fraction that has moved is no form of an error or of other words."""
+        """A changed fraction does not count as an earlier form of an error or of a line."""
         is_notable = each.rank < Rank.COST or (is_otherwise and each.rank is Rank.LIKE_NOISE)
         return each.place.meets(symptom.place) and is_notable and not each.is_fraction
 

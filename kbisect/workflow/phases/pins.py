@@ -28,7 +28,7 @@ def runs_to_spend(searched: Searched) -> int:
 
 
 def works(run: Observation, good: Observation) -> bool:
-    """Lacking the symptom is not enough: it may fail further on."""
+    """Whether the probe gets as far as at the good end. Lacking the symptom is not enough."""
     if run.tests and good.tests:
         return not Tally.of(good, run).broke
     ran_through = not run.untestable and run.stopped in (None, "steps")
@@ -79,7 +79,7 @@ class _Trials:
         return Seen(Verdict("good" if is_good else "skip", failures.happened(run)), run)
 
     def run(self, *versions: Version, keeping: int = 0) -> None:
-        """Side by side, as far as that leaves `keeping` runs for later."""
+        """Runs these side by side, but leaves `keeping` of the allowed runs for later."""
         new = [version for version in dict.fromkeys(versions) if version not in self.seen]
         new = new[: max(0, self.left - keeping)]
         self.left -= len(new)

@@ -60,13 +60,13 @@ def walk_back(bad: Target, catalog: Catalog, brief: Brief, tester: Tester) -> Co
 
 
 def _works_there(differ: Differ, brief: Brief) -> bool:
-    """Nobody has called this release good, so only a plain difference ends the walk."""
+    """Nobody has called this release good, so only a clear difference ends the walk."""
     is_plain = differ.rank is Rank.OWN and not all(s.is_absence for s in differ.symptoms)
     return is_plain or not brief.wanted.any_output
 
 
 def _best(lesser: Sequence[Differ]) -> Differ | None:
-    """What is left if no release differs plainly. One that fails in other words does not work."""
+    """The best of the lesser differences. A release that fails in other words does not count."""
     working = (each for each in lesser if each.rank is not Rank.REWORDED)
     return min(working, key=lambda each: (each.symptom.is_absence, each.rank), default=None)
 

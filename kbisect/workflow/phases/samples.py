@@ -42,7 +42,7 @@ class _Sampler:
         return runs[1::2], runs[0::2]
 
     def in_turns(self, repeats: int) -> Samples:
-        """If all runs of one end were stored earlier, a clock would seem to tell the ends apart."""
+        """Adds a run if all of one end came first, or a printed time would tell the ends apart."""
         samples, records = self.take(repeats), self.tester.records()
         used = {id(run) for runs in samples for run in runs}
         turns = [end for end, _ in groupby(r.target for r in records if id(r.run) in used)]
@@ -57,7 +57,7 @@ class _Sampler:
 
 
 def measure(ends: Ends, quantity: Quantity, limits: Limits, tester: Tester) -> Compared:
-    """The ends' first runs have filled the caches of bytecode and of the disk."""
+    """Repeats the ends until the quantity tells them apart, or plainly does not."""
     good_run, bad_run = ends.good_run, ends.bad_run
     if good_run.untestable or bad_run.untestable:
         return Unusable(ends, Reason.SKIPPED)
@@ -139,7 +139,7 @@ def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Cand
 def _proven(
     group: Sequence[Candidate], samples: Samples, limits: Limits
 ) -> list[tuple[Candidate, Symptom]]:
-    """Those that hold, with one of each topic before the second of any."""
+    """The candidates that hold, with the first of each topic before the second of any."""
     by_topic: dict[object, list[tuple[Candidate, Symptom]]] = {}
     for each in group:
         if each.holds(samples):

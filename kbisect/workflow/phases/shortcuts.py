@@ -12,7 +12,7 @@ _LONG_TRAINING = 200  # steps
 _FORKS = 5  # steps at which the ends part, and a run must follow one of them
 _PARTED = 1e-3  # of a value; a GPU's noise stays far below this in the first steps
 _IMPORT_SECONDS = 8.0  # about what the warm start saves, and tracing adds to the ends
-# A plain run that makes a later one needless saves a whole run, which is worth more than time.
+# Below a half, so that a likely member of the last pair runs plain, and need not run twice.
 _MOST_SAVING = 0.45
 
 
@@ -46,7 +46,7 @@ def opening_of(differ: Differ, brief: Brief) -> Opening:
 
 
 def priced(question: Question, differ: Differ, brief: Brief) -> Question:
-    """With what a run costs, and what shortcuts save of that."""
+    """The question with what a run costs, and what shortcuts save of that."""
     good = differ.ends.good_run
     saving = _IMPORT_SECONDS / (_IMPORT_SECONDS + good.seconds) if good.warm else 0
     if opening_of(differ, brief).forks or good.tests:

@@ -101,7 +101,7 @@ def _reduce(versions: list[Kept], trials: Trials) -> None:
 
 
 def _confirmed(versions: list[Kept], trials: Trials) -> Shrunk | Refusal:
-    """The smallest may have leaned on kbisect's seed, or on what the ends do not have."""
+    """Runs the last draft as a user would, and falls back on the first if that fails."""
     lesser = None
     for kept in [versions[-1], *versions[:-1][:1]]:
         if trials.passes_whole(kept):

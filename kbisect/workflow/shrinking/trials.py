@@ -91,7 +91,7 @@ class Trials:
         return drafts.drafts(session.here.probe, symptom.test, self.sign, recorded, self._prints())
 
     def _prints(self) -> list[tuple[str, int]]:
-        """Those that print something else on the two sides, and if possible only the symptom's."""
+        """The statements whose output differs between the sides, or only the symptom's own."""
         printed: dict[str, list[list[str]]] = defaultdict(lambda: [[], []])
         for index, run in enumerate(self.usual.values()):
             for line, statement in zip(run.lines or (), run.printed_at or (), strict=False):
