@@ -5,7 +5,6 @@ import os
 import site
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from kbisect.model.errors import EnvironmentProblem
 
@@ -25,6 +24,8 @@ def private_cluster(home: Path) -> dict[str, str]:
 
 def connect(address: str, scratch: Path) -> tuple[Any, bool]:
     """The `ray` module, and whether the connection is new and so ours to close."""
+    from unittest.mock import patch  # loads asyncio, which no other search needs
+
     local = address == "local"
     settings = private_cluster(scratch / "ray") if local else {"RAY_USAGE_STATS_ENABLED": "0"}
     with patch.dict(os.environ, settings):

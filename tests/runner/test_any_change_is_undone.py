@@ -67,10 +67,10 @@ def test_random_operations_leave_contents_modes_and_links(user, way, means, othe
     user.env["TREES"] = str(trees)
 
     with TemporaryDirectory(dir="/dev/shm") as elsewhere:
-        user.env["KBISECT_CACHE"] = str(user.own_cache())
+        cache = user.own_cache()
         if other_disk:  # where no hard link can keep a deleted file
-            user.own_cache().mkdir()
-            (user.own_cache() / "kbisect-backups").symlink_to(elsewhere)
+            cache.mkdir(exist_ok=True)
+            (cache / "kbisect-backups").symlink_to(elsewhere)
         where = ["--repo", user.history.folder, "--python", user.python]
         done = user.kbisect("check", *where, "probe.py", "v3.0.0", "--", *means.split())
 

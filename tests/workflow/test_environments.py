@@ -167,7 +167,9 @@ def test_a_flaky_probe(upgrade):
     assert (blamed(done), done.result["confidence"] > 0.9) == (["b"], True)
 
 
-@pytest.mark.parametrize("then", ["assert late.V == 1", "print(late.V)"])
+@pytest.mark.parametrize(
+    "then", ["assert late.V == 1", pytest.param("print(late.V)", marks=pytest.mark.full)]
+)
 def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
     upgrade.add("early", (1, 2, 3))
     upgrade.add("late")

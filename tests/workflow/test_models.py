@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.full
 
 START = "import keras\nimport numpy as np\nfrom keras import layers\n"
 SEQUENTIAL = """\
@@ -40,7 +40,7 @@ def user(user, real_keras):
     return user
 
 
-@pytest.mark.parametrize("name", ["net.keras", pytest.param("net.h5", marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", ["net.keras", "net.h5"])
 def test_a_saved_model_is_a_probe_and_stays_out_of_the_report(user, name):
     saving = f"{START}{SEQUENTIAL.format(SHIFT)}model.save({name!r})"
     env = {**user.env, "KERAS_BACKEND": "jax"}
@@ -60,7 +60,6 @@ def test_a_saved_model_is_a_probe_and_stays_out_of_the_report(user, name):
     assert (user.folder / name).read_bytes() == saved
 
 
-@pytest.mark.full
 @pytest.mark.parametrize(
     ("backend", "model"),
     [("tensorflow", SUBCLASSED), ("jax", SUBCLASSED), ("torch", SEQUENTIAL)],
@@ -78,7 +77,6 @@ def test_explain_names_the_setting_and_no_later_layer(user, backend, model):
     }
 
 
-@pytest.mark.full
 def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
     probe = START + SEQUENTIAL.format("layers.BatchNormalization()") + TRAINS
     probe += "from keras.number import N\nassert N == 0\n"
@@ -89,7 +87,6 @@ def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
     assert "agree on your model" in done.report
 
 
-@pytest.mark.full
 def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user):
     probe = START + (
         "memory = layers.ConvLSTM2D(2, 1, name='memory')\n"
@@ -110,7 +107,6 @@ def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user
     assert "from keras import layers  ->  from tf_keras import layers" in done.text
 
 
-@pytest.mark.full
 def test_each_shape_of_input_is_compared_with_its_mask(user):
     probe = START + (
         "class Masked(layers.Layer):\n"
