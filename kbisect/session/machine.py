@@ -136,13 +136,10 @@ def local_runner(
     local = LocalRunner(
         here.python, here.probe, protection, scratch, bytecode, here.gpus, slots, spare, emit
     )
-    project, by_choice = (
-        project_named(options.project),
-        options.cold or options.flaky or options.ask,
-    )
+    project = project_named(options.project)
+    is_cold = options.cold or options.flaky or options.ask or options.ray or bad_if.timed
     # Between two environments, the backend itself differs from run to run.
-    is_cold = by_choice or options.ray or options.good_env or bad_if.timed
-    if project.may_start_warm(here.python) and not is_cold:
+    if project.may_start_warm(here.python) and not (is_cold or options.good_env):
         local.warm_up(project.module, _probe_env(options))
     return local
 
