@@ -88,7 +88,7 @@ def wheel(tmp_path_factory):
 def kaggle_like(tmp_path_factory):
     """An interpreter with a kernel and Kaggle's oldest versions, made without ensurepip."""
     python = new_python(tmp_path_factory.mktemp("kaggle"))
-    pip(python, "install", "--no-compile", "ipykernel", "setuptools<81", *KAGGLES)
+    pip(python, "install", "ipykernel", "setuptools<81", *KAGGLES)
     return python
 
 
