@@ -23,15 +23,14 @@ def commands() -> None:
 
 
 for command in (
-    *(
-        run_commands.run,
-        run_commands.check,
-        run_commands.explain,
-        run_commands.shrink,
-        run_commands.kaggle,
-        run_commands.demo,
-    ),
-    *(report_command.report, cache_command.cache),
+    run_commands.run,
+    run_commands.check,
+    run_commands.explain,
+    run_commands.shrink,
+    run_commands.kaggle,
+    run_commands.demo,
+    report_command.report,
+    cache_command.cache,
 ):
     commands.add_command(command)
 
