@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from itertools import chain, islice
+from types import GeneratorType
+from typing import Any, Tuple
 
 from ..hooks.imports import Importer
 from ..hooks.origins import is_users
@@ -16,6 +18,8 @@ from . import examination
 from .examination import Batch, Facts
 from .made_up import as_array
 from .summaries import leaves, mapped, summaries
+
+Arguments = Tuple[Tuple[Any, ...], Facts]
 
 _MODULES = (
     "keras.src.models.model",
@@ -79,7 +83,8 @@ class _Watcher:
             self._is_busy = True
             try:
                 if is_users(sys._getframe(1).f_code.co_filename):
-                    self._examine(model, use, args, kwargs)
+                    (args, kwargs), examined = _for_two_readers(args, kwargs)
+                    self._examine(model, use, *examined)
                 return method(model, *args, **kwargs)
             finally:
                 self._is_busy = False
@@ -108,6 +113,20 @@ class _Watcher:
 
     def _has_loaded(self, model: Any) -> bool:
         return all(id(unit.layer) in self._loaded for unit in examination.units_of(model))
+
+
+def _for_two_readers(args: tuple[Any, ...], kwargs: Facts) -> tuple[Arguments, Arguments]:
+    """The arguments twice, so that a batch which the examination takes is not lost to the probe."""
+    x = args[0] if args else kwargs.get("x")
+    if not isinstance(x, GeneratorType):
+        return (args, kwargs), (args, kwargs)
+    first = list(islice(x, 1))
+
+    def with_x(batches: Iterable[Any]) -> Arguments:
+        generator = (batch for batch in batches)  # Keras takes no other kind of iterator
+        return ((generator, *args[1:]), kwargs) if args else (args, {**kwargs, "x": generator})
+
+    return with_x(chain(first, x)), with_x(first)
 
 
 def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None:
