@@ -1,6 +1,6 @@
 import importlib.util
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,8 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("tests.user")
 
+from tests.preloaded import Preloaded  # noqa: E402
 from tests.toys import BASE, History, PackageIndex  # noqa: E402
-from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip  # noqa: E402
+from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip, plain_environment  # noqa: E402
 
 BUGS = """
 from keras.src import layers as _layers, losses as _losses
@@ -42,6 +43,13 @@ def shared_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
+@pytest.fixture(scope="session")
+def preloaded(request):
+    """With --full, every command starts as a user's does."""
+    with closing(Preloaded(plain_environment())) as preloaded:
+        yield preloaded if request.config.option.markexpr else None
+
+
 @pytest.fixture
 def signals():
     with TemporaryDirectory(dir="/dev/shm") as folder:
@@ -49,9 +57,9 @@ def signals():
 
 
 @pytest.fixture
-def user(tmp_path, bare_python, shared_cache, line, signals):
+def user(tmp_path, bare_python, shared_cache, line, signals, preloaded):
     """Every test that uses it also checks that no process is left behind."""
-    user = User(tmp_path, bare_python, shared_cache, line, signals)
+    user = User(tmp_path, bare_python, shared_cache, line, signals, preloaded)
     yield user
     eventually(lambda: not user.processes(), 20)
     left = user.processes()

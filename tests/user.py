@@ -31,7 +31,14 @@ KAGGLES = [
     "platformdirs==3.11.0",
     "psutil==5.9.5",
 ]
+_TIMEOUT = 600
 _FOREIGN = ("KAGGLE_", "COLAB_", "GITHUB_", "GH_", "JPY_", "KERAS_", "CUDA_", "MPLBACKEND", "RAY_")
+
+
+def plain_environment():
+    env = {name: text for name, text in os.environ.items() if not name.startswith(_FOREIGN)}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    return env
 
 
 def need(tool):
@@ -108,15 +115,13 @@ class Done:
 
 
 class User:
-    def __init__(self, home, python, cache, history, signals):
+    def __init__(self, home, python, cache, history, signals, preloaded=None):
         self.folder, self.python, self.history = home / "work", python, history
         self.folder.mkdir()
         self.signals = signals  # the one folder in which a probe's writes last
         self.out, self._tag = self.folder / "out", uuid.uuid4().hex
-        self.env = {
-            name: text for name, text in os.environ.items() if not name.startswith(_FOREIGN)
-        }
-        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self._preloaded = preloaded
+        self.env = plain_environment()
         self.env.update(KBISECT_CACHE=str(cache), TEST_TAG=self._tag, SIGNALS=str(signals))
         self.env["KERAS_HOME"] = str(home / ".keras")
 
@@ -171,16 +176,23 @@ class User:
 
     def finish(self, process, status=0, typing=""):
         try:
-            out, err = process.communicate(typing, timeout=600)
+            out, err = process.communicate(typing, timeout=_TIMEOUT)
         finally:
             process.kill()
+        return self._checked(process.returncode, out, err, status)
+
+    def _checked(self, status, out, err, expected):
         for log in re.findall(r"attach (\S+)", err or ""):
             err += Path(log).read_text()[-1500:]
-        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}{out}"
+        assert expected in (None, status), f"exit {status}\n{err}{out}"
         assert "kbisect has a bug" not in (err or ""), err
-        return Done(process.returncode, out, err, self.out)
+        return Done(status, out, err, self.out)
 
     def kbisect(self, *arguments, status=0, typing=""):
+        # Forks share one hash seed, which could hide that a second command keys its runs otherwise.
+        preloaded, self._preloaded = self._preloaded, None
+        if preloaded and preloaded.can_run_with(self.env) and not typing:
+            return self._checked(*preloaded.run(arguments, self.folder, self.env, _TIMEOUT), status)
         return self.finish(self.start(*arguments), status, typing)
 
     def arguments(self, *more, good="v3.0.0", bad="v3.1.0", name="probe.py"):
