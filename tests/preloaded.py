@@ -1,4 +1,4 @@
-"""Forks commands from a Python that has imported kbisect, which saves a third of a small search."""
+"""Forks commands from a Python that has already imported kbisect."""
 
 import importlib
 import json

@@ -31,7 +31,7 @@ def keras2(folder, index, module="keras"):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("module", ["keras", "tf_keras"])
+@pytest.mark.parametrize("module", ["keras", pytest.param("tf_keras", marks=pytest.mark.full)])
 def test_searches_commits_without_bazel_or_their_script(user, index, tmp_path, module):
     history = user.history = keras2(tmp_path, index, module)
     history.commit("The script arrives", {"pip_build.py": DESTRUCTIVE})

@@ -82,6 +82,7 @@ def test_says_that_uncommitted_changes_are_not_tested(user, history):
     assert "has uncommitted changes" in user.finds(1, None).report
 
 
+@pytest.mark.full
 def test_a_blobless_clone_is_only_read_and_unpushed_work_gets_no_link(user, history):
     history.steps(3)
     history.git("config", "uploadpack.allowFilter", "true")

@@ -97,6 +97,7 @@ def suggested(text):
     ],
     ids=["flit in src", "hatchling in a subfolder", "setup.py alone"],
 )
+@pytest.mark.full
 def test_each_back_end_and_layout(user, files, module, tag):
     history, site = gadget_history(user, files, module, tag), installed(user)
     before = contents(site)
@@ -109,6 +110,7 @@ def test_each_back_end_and_layout(user, files, module, tag):
     assert not history.git("status", "--porcelain", "--ignored")
 
 
+@pytest.mark.full
 def test_a_version_from_git_is_that_of_each_commit(user):
     history = gadget_history(user, {"pyproject.toml": FROM_GIT}, "src/gadgets/__init__.py")
     installed(user)
@@ -117,6 +119,7 @@ def test_a_version_from_git_is_that_of_each_commit(user):
     assert search(user, probe).culprit == history[2]
 
 
+@pytest.mark.full
 def test_explain_and_shrink_work_on_it(user):
     gadget_history(user, {"pyproject.toml": FLIT})
     installed(user)
@@ -142,6 +145,7 @@ def test_an_address_from_metadata_is_not_cloned_without_a_terminal(user):
     assert "good" in user.kbisect(*suggested(unchecked.err)).out
 
 
+@pytest.mark.full
 def test_a_terminal_is_shown_the_address_once(user):
     history = with_address(user)
     user.write("probe.py", PROBE)
@@ -160,6 +164,7 @@ def test_a_terminal_is_shown_the_address_once(user):
     assert search(user, None).culprit == history[2]
 
 
+@pytest.mark.full
 def test_an_installed_compiled_package_is_refused_with_a_command_that_works(user, index):
     gadget_history(user, {"pyproject.toml": FLIT})
     installed(user, tag="cp311-abi3-linux_x86_64")
@@ -193,6 +198,7 @@ def test_two_ends_that_fail_inside_a_package_point_to_it(user, line):
     assert "--package gadget-kit" in done.out
 
 
+@pytest.mark.full
 def test_an_environment_search_goes_on_to_the_commit_once_the_address_is_given(user, index):
     # The only index has no build tools, so this project brings its own back end.
     backend = (

@@ -42,7 +42,7 @@ for python in (sys.executable, "python", "python3"):
         pytest.param("import os\nos.system('setsid sleep 600 &')\n" + breaks_at(12), id="daemon"),
         pytest.param("import os\nos.chdir('/')\n" + breaks_at(12), id="chdir"),
         pytest.param("import os\nos.closerange(3, 999)\n" + breaks_at(12), id="closes files"),
-        pytest.param(SPAWNS, id="spawn"),
+        pytest.param(SPAWNS, id="spawn", marks=pytest.mark.full),
     ],
 )
 def test_finds_the_culprit(user, probe):
@@ -94,10 +94,7 @@ def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_tes
     assert not contents(packages)
 
 
-@pytest.mark.parametrize(
-    "megabytes",
-    [30, pytest.param(2000, marks=pytest.mark.full)],
-)
+@pytest.mark.parametrize("megabytes", [30, 2000])
 @pytest.mark.full
 def test_a_flood_of_output_is_cut_in_the_log_and_never_held_in_memory(user, megabytes):
     flood = f"for _ in range({megabytes}): print(('word ' * 200 + '\\n') * 1000)\n"

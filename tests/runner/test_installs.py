@@ -46,6 +46,7 @@ files.download("limit.txt")
 """
 
 
+@pytest.mark.full
 def test_colabs_helpers_work_where_they_can(user):
     user.env["MORE"] = "2"
     probe = COLAB + breaks_at("LIMIT")

@@ -28,6 +28,7 @@ def test_the_backend_is_imported_once_and_again_only_near_the_culprit(user, impo
     assert imports() == 1 + len(user.ran_plain()) < len(user.journal())
 
 
+@pytest.mark.full
 def test_a_notebook_starts_warm_too(user, imports):
     packages = next(user.python.parent.parent.glob("lib/*/site-packages"))
     (packages / "ipython.pth").write_text(sysconfig.get_path("purelib"))
@@ -62,7 +63,10 @@ def test_a_backend_that_starts_threads_is_not_forked(user):
     assert not user.ran_warm()
 
 
-@pytest.mark.parametrize("when_forked", [3, 99, 0])
+@pytest.mark.parametrize(
+    "when_forked",
+    [3, pytest.param(99, marks=pytest.mark.full), pytest.param(0, marks=pytest.mark.full)],
+)
 def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
     probe = "import jax\n" + breaks_at(f"(8 if jax.PID == os.getpid() else {when_forked})")
     done = user.finds(8, probe)

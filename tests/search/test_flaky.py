@@ -8,10 +8,16 @@ from scripts import calibrate
 from tests.search.test_steady import chain, from_on, search
 
 FLAKY = Prior(race=0.9, seeded=0.099)
+COSTLY = ("times drift, 1.3 times slower, None s", "both fail 20%, 600 s", "bad fails 50%, 2 s")
+
+
+def _case(row):
+    name = f"{row.name}, {row.seconds} s"
+    return pytest.param(row, id=name, marks=[pytest.mark.full] if name in COSTLY else [])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("row", calibrate.ROWS, ids=lambda row: f"{row.name}, {row.seconds} s")
+@pytest.mark.parametrize("row", [_case(row) for row in calibrate.ROWS])
 def test_a_seeded_sample_comes_near_the_calibration_target(row):
     rates = calibrate.measure(row, 20 if row.runs > 50 else 30, seed=1)
     assert not row.misses(rates, slack=0.1), rates

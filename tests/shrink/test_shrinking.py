@@ -86,6 +86,7 @@ def test_a_project_becomes_one_script_with_nothing_private(user, project, tmp_pa
     assert any("reproducer.py" in n for n in zipfile.ZipFile(user.out / "report.zip").namelist())
 
 
+@pytest.mark.full
 def test_it_pauses_and_resumes_without_repeating_a_run(user, project):
     user.finds(1, None)
     assert "budget" in user.kbisect("shrink", user.out, "--budget", "0.001", status=4).out

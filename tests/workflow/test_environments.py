@@ -167,9 +167,8 @@ def test_a_flaky_probe(upgrade):
     assert (blamed(done), done.result["confidence"] > 0.9) == (["b"], True)
 
 
-@pytest.mark.parametrize(
-    "then", ["assert late.V == 1", pytest.param("print(late.V)", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("then", ["assert late.V == 1", "print(late.V)"])
+@pytest.mark.full
 def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
     upgrade.add("early", (1, 2, 3))
     upgrade.add("late")
@@ -207,6 +206,7 @@ def test_a_removed_package_whose_module_has_another_name_and_is_optional(upgrade
     assert blamed(upgrade.search(probe, status=1)) == ["speedups"]
 
 
+@pytest.mark.full
 def test_a_whole_freeze_that_lacks_one_requirement_is_not_called_partial(upgrade):
     upgrade.add("a", code="import needed", requires=lambda _: ["needed"])
     upgrade.add("b")
@@ -232,7 +232,7 @@ def test_a_fetched_backend_finds_its_neighbours_and_a_console_script_runs_in_the
     assert blamed(user.search(None, *more, good=None, bad=None, name=None)) == ["lib"]
 
 
-@pytest.mark.parametrize("by_link", [True, False])
+@pytest.mark.parametrize("by_link", [True, pytest.param(False, marks=pytest.mark.full)])
 def test_a_local_version_is_varied_through_its_link_or_its_public_release(upgrade, index, by_link):
     upgrade.add("a", good=False)
     local = index.add("a", "1.0+cu124", {"a/__init__.py": "V = 1"})

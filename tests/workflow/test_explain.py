@@ -75,6 +75,7 @@ def test_a_fix_that_is_released_is_not_said_to_be_on_its_way(user, history):
     assert f"--good 3.1.0 --bad {history[1][:12]}" in done.out
 
 
+@pytest.mark.full
 def test_undoes_the_whole_commit_if_its_other_hunks_need_the_smallest_change(user, history):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
     history.commit("Guilty", {"keras/core.py": AFTER.replace("B = 2", "B = helper")}, tag="v3.1.0")

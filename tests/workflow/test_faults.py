@@ -16,8 +16,9 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.full)])
-@pytest.mark.parametrize("jobs", [["--jobs", "1"], []], ids=["one job", "default"])
-@pytest.mark.full
+@pytest.mark.parametrize(
+    "jobs", [pytest.param(["--jobs", "1"], marks=pytest.mark.full), []], ids=["one job", "default"]
+)
 def test_sigkill_at_random_moments_loses_nothing(user, line, kills, jobs):
     dice, cache = random.Random(kills), user.own_cache()
     clone = ["--repo", line.folder.as_uri(), *jobs]

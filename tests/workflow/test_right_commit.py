@@ -88,8 +88,8 @@ def test_a_failure_in_a_loop_is_not_passed_by_failing_further_down(user, line):
     "cells",
     [
         ["%%capture\n" + breaks_at(7)],
-        ["!false\n!ls nowhere", "!python train.py"],
-        ["!python -c 'import keras; exit(keras.N >= 7)'"],
+        pytest.param(["!false\n!ls nowhere", "!python train.py"], marks=pytest.mark.full),
+        pytest.param(["!python -c 'import keras; exit(keras.N >= 7)'"], marks=pytest.mark.full),
     ],
 )
 def test_an_error_does_not_vanish_in_a_notebook(user, cells):

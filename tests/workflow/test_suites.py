@@ -108,6 +108,7 @@ def test_a_collection_error_and_a_crash_are_symptoms(user):
     assert "test_b: crashes the whole run with SIGABRT" in done.report
 
 
+@pytest.mark.full
 def test_a_conftest_that_breaks_is_a_failure_of_the_whole_run(user):
     user.write("conftest.py", breaks_at(7))
     assert "ValueError: it is broken" in user.finds(7, "def test_a(): pass", name="test_a.py").out

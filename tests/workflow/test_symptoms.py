@@ -31,6 +31,7 @@ def test_steps_sets_how_far_a_good_run_goes(user):
     assert "stopped after 60 steps" in done.report
 
 
+@pytest.mark.full
 def test_lists_other_differences_and_reuses_the_ends(user):
     probe = breaks_at(4, "import warnings; warnings.warn(f'The structure of {keras.N} is off')")
     probe += "print('total:', 28 if keras.N >= 9 else 14)\n"

@@ -115,6 +115,7 @@ def moved_on(user, history, index):
 
 
 @slow
+@pytest.mark.full
 def test_a_package_that_has_moved_on_is_fitted_to_the_good_end(user, moved_on):
     done = user.finds(2, moved_on, good="3.1", bad="3.2")
     assert "Your lib 2.1 does not fit these versions of Keras, so the runs use lib==1.1" in done.out
@@ -179,6 +180,7 @@ def test_one_number_of_tensorflows_becomes_the_keras_of_its_day(user):
 
 
 @slow
+@pytest.mark.full
 def test_counting_skips_as_bad_is_offered_only_where_it_helps(user, line):
     start = "import keras\n1 / (not 4 <= keras.N < 8)\n"
     assert not suggested(user.search(start + "print(keras.N < 7)", status=1).text)
