@@ -6,19 +6,21 @@ prepare() {
     shift
     wanted="$folder $* $(cksum < pyproject.toml)"
     if [ "$(cat "$folder/installed" 2> /dev/null)" != "$wanted" ]; then
-        local python
+        local python options=(--quiet --disable-pip-version-check --no-compile)
         python=$(find_python)
         echo "Setting up $folder. The first time, this takes a few minutes." >&2
         if "$python" -m venv --clear "$folder" > /dev/null 2>&1; then
-            "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+            "$folder/bin/python" -m pip install "${options[@]}" "$@"
         elif "$python" -m pip --version > /dev/null 2>&1; then # no ensurepip, as on Kaggle
             "$python" -m venv --clear --without-pip "$folder"
-            "$python" -m pip --python "$folder/bin/python" install --quiet "$@"
+            "$python" -m pip --python "$folder/bin/python" install "${options[@]}" "$@"
         else
             echo "$python has neither venv nor pip, so nothing can be installed." >&2
             echo "On Debian or Ubuntu, run: sudo apt install python3-venv" >&2
             exit 3
         fi
+        # pip would compile on one core. Some packages ship files that are not meant to compile.
+        "$folder/bin/python" -W ignore -m compileall -qq -j 0 "$folder/lib" || true
         echo "$wanted" > "$folder/installed"
     fi
     export VIRTUAL_ENV=$folder PATH=$folder/bin:$PATH

@@ -52,7 +52,14 @@ def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
     assert {record["run"]["backend"] for record in user.journal()} == {backend}
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+@pytest.mark.parametrize(
+    "backend",
+    [
+        pytest.param("tensorflow", marks=pytest.mark.full),
+        "jax",
+        pytest.param("torch", marks=pytest.mark.full),
+    ],
+)
 def test_watches_evaluate(user, backend):
     user.write("probe.py", PROBE + "model.evaluate(x, x, batch_size=5, verbose=0)")
     where = ["--repo", user.history.folder, "--python", user.python, "--backend", backend]

@@ -21,7 +21,7 @@ def magic(user, cell, *more):
     return f"%%kbisect {where} --bad {user.history[9]} {' '.join(more)}\n{cell}"
 
 
-@pytest.fixture(params=[pytest.param("current IPython", marks=pytest.mark.full), "IPython 7.34"])
+@pytest.fixture(params=["current IPython", pytest.param("IPython 7.34", marks=pytest.mark.full)])
 def python(request, user, tmp_path):
     if request.param == "current IPython":
         return sys.executable

@@ -133,6 +133,7 @@ def test_explain_and_shrink_work_on_it(user):
     assert "keras" not in script
 
 
+@pytest.mark.full
 def test_an_address_from_metadata_is_not_cloned_without_a_terminal(user):
     history, cache = with_address(user), user.own_cache()
 

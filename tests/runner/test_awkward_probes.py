@@ -128,8 +128,16 @@ TEXT = "# café\nimport keras\nassert len('é') == 1\nprint('→')\nassert keras
 @pytest.mark.parametrize(
     "saved",
     [
-        pytest.param(TEXT.replace("\n", "\r\n").encode("utf-8-sig"), id="BOM and CRLF"),
-        pytest.param(("# coding: latin-1\n" + TEXT).encode("latin-1", "replace"), id="latin-1"),
+        pytest.param(
+            TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+            id="BOM and CRLF",
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            ("# coding: latin-1\n" + TEXT).encode("latin-1", "replace"),
+            id="latin-1",
+            marks=pytest.mark.full,
+        ),
         pytest.param(TEXT.replace("\n", "\r\n").encode("utf-16"), id="PowerShell"),
     ],
 )

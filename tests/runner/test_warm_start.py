@@ -75,6 +75,7 @@ def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
 
 
 @pytest.mark.parametrize(("start", "stays_warm"), [("", True), ("random.random()", False)])
+@pytest.mark.full
 def test_a_backend_that_draws_as_it_is_imported_hides_no_small_change(user, start, stays_warm):
     (user.own_python() / "jax.py").write_text("import random\nrandom.random()\n")
     probe = f"import random\n{start}\nimport jax, keras\n"

@@ -8,7 +8,14 @@ from scripts import calibrate
 from tests.search.test_steady import chain, from_on, search
 
 FLAKY = Prior(race=0.9, seeded=0.099)
-COSTLY = ("times drift, 1.3 times slower, None s", "both fail 20%, 600 s", "bad fails 50%, 2 s")
+COSTLY = (
+    "times drift, 1.3 times slower, None s",
+    "both fail 20%, 600 s",
+    "bad fails 50%, 2 s",
+    "both fail 30%, 600 s",
+    "bad fails 80%, good 10%, 600 s",
+    "bad fails 50%, guided, 600 s",
+)
 
 
 def _case(row):

@@ -57,7 +57,7 @@ def test_a_torn_last_line_costs_only_that_run(user):
     assert len(user.journal()) == count
 
 
-@pytest.mark.parametrize("room", [300, 3000, 9000])
+@pytest.mark.parametrize("room", [300, 3000, pytest.param(9000, marks=pytest.mark.full)])
 def test_writes_that_fail_stop_the_search_without_a_verdict(user, line, room):
     user.own_cache()
     user.write("probe.py", breaks_at(7))
@@ -87,7 +87,9 @@ def test_a_full_disk_inside_a_run_is_no_verdict(user, history, where):
     assert not user.journal()
 
 
-@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 2)])
+@pytest.mark.parametrize(
+    "damage", [pytest.param(os.remove, marks=pytest.mark.full), lambda path: os.truncate(path, 2)]
+)
 def test_a_damaged_cache_entry_is_built_again(user, line, damage):
     cache = user.own_cache()
     user.finds(7, breaks_at(7))
@@ -109,6 +111,7 @@ def test_a_build_that_vanishes_during_its_run_is_no_verdict(user, line):
     assert user.true_verdicts(done, 9)
 
 
+@pytest.mark.full
 def test_two_searches_share_a_cache(user, line):
     user.own_cache()
     processes = {}

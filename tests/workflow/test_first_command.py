@@ -125,6 +125,7 @@ def test_the_last_screen_has_the_answer_and_the_next_step(user, history):
 
 
 @slow
+@pytest.mark.full
 def test_explain_advises_a_newer_release_that_is_clean(user, history):
     history.commit("Guilty", BUG, tag="v3.1.0")
     history.commit("Fix", {"keras/core.py": "def works():\n    return 1\n"}, tag="v3.2.0")

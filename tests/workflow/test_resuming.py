@@ -71,7 +71,16 @@ def test_a_paused_search_goes_on_from_a_read_only_copy_elsewhere(user, line):
     assert contents(earlier) == before
 
 
-@pytest.mark.parametrize("change", ["probe", "import", "arguments", "packages", "--fresh"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "probe",
+        "import",
+        "arguments",
+        pytest.param("packages", marks=pytest.mark.full),
+        pytest.param("--fresh", marks=pytest.mark.full),
+    ],
+)
 def test_outdated_runs_are_put_aside_and_never_deleted(user, change):
     packages = user.own_python()
     user.write("helper.py", "LIMIT = 12")

@@ -24,7 +24,14 @@ from tests.workflow.test_resuming import HELD, let_go
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("style", ["raised", "caught", "printed"])
+@pytest.mark.parametrize(
+    "style",
+    [
+        pytest.param("raised", marks=pytest.mark.full),
+        pytest.param("caught", marks=pytest.mark.full),
+        "printed",
+    ],
+)
 def test_the_answer_is_where_the_symptom_began_or_a_range_that_holds_it(style):
     """With a second bug before or after it, a reworded message and broken stretches."""
     dice, found = random.Random(0), 0
@@ -121,8 +128,12 @@ def test_a_parent_that_is_unlike_the_good_end_leads_to_a_second_commit(user, lin
     ("files", "probe"),
     [
         ({"lib/limit.py": "N = {}"}, "sys.path.insert(0, 'lib'); from limit import N"),
-        ({"a.cfg": "{}"}, "N = int(open('a' + '.cfg').read())"),
-        ({"../elsewhere/n": "{}"}, "N = int(os.popen('cat ../elsewhere/n').read())"),
+        pytest.param({"a.cfg": "{}"}, "N = int(open('a' + '.cfg').read())", marks=pytest.mark.full),
+        pytest.param(
+            {"../elsewhere/n": "{}"},
+            "N = int(os.popen('cat ../elsewhere/n').read())",
+            marks=pytest.mark.full,
+        ),
         ({}, "N = int(os.environ.get('LIMIT'))"),
     ],
 )

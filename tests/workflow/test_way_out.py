@@ -188,6 +188,7 @@ def test_counting_skips_as_bad_is_offered_only_where_it_helps(user, line):
 
 
 @slow
+@pytest.mark.full
 def test_the_search_for_the_fix_does_not_inherit_a_budget(user, history):
     history.commit("Guilty", BUG, tag="v3.1.0")
     history.commit("Fix", {**FIX, "keras/more.py": ""}, tag="v3.2.0")
