@@ -35,13 +35,14 @@ class Result(Findings):
     """The keys of `result.json` as attributes, and the folder that holds it."""
 
     folder: Path
+    _about_files: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Result: {self._story.headline} See {self.folder / REPORT}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython in a terminal shows this."""
-        printer.text(terminal.last_screen(self, self.folder))
+        printer.text(terminal.last_screen(self, self.folder, self._about_files))
 
     def _repr_html_(self) -> str:
         return html.inline(self, self.folder)
@@ -64,7 +65,7 @@ def perform(options: Options) -> Result:
                 )
             findings = _with_commit(findings, folder, inner, display, ask)
         markdown.add_to_step_summary(findings)
-    return Result(**vars(findings), folder=folder)
+    return Result(**vars(findings), folder=folder, _about_files=tuple(display.about_files.values()))
 
 
 def _search(

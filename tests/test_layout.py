@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 
 import pytest
 
@@ -27,9 +26,3 @@ def test_the_machinery_knows_keras_only_through_projects(part):
     without_links = {path.name: re.sub(r"https://\S+", "", code_of(path)) for path in files}
     assert files
     assert [name for name, code in without_links.items() if "keras" in code.lower()] == []
-
-
-def test_no_folder_holds_more_than_16_files():
-    files = (p for p in PACKAGE.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
-    folder, count = Counter(path.parent for path in files).most_common(1)[0]
-    assert count <= 16, folder

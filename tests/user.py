@@ -133,6 +133,9 @@ class User:
         self.env["KBISECT_CACHE"] = str(own)
         return own
 
+    def start_afresh(self):
+        self._preloaded = None
+
     def without_view(self):
         self.env["KBISECT_PRIVATE_VIEW"] = "0"
 

@@ -6,11 +6,18 @@ import click
 def finish_restores() -> None:
     from kbisect.builds.cache import Cache
 
-    if any(Cache().backups.glob("undo/*/log")):
-        from kbisect.report.progress import Display
-        from kbisect.runner import file_safety
+    store = Cache().backups
+    if not (any(store.glob("undo/*/log")) or any(store.glob("*/*/lock"))):
+        return
+    from kbisect.model.events import Notice
+    from kbisect.report.progress import Display
+    from kbisect.runner import restores
 
-        file_safety.finish_restores(Cache().backups, Display(verbose=False).emit)
+    emit = Display(verbose=False).emit
+    try:
+        restores.finish_restores(store, emit)
+    except restores.NotPutBack as failure:  # only a run has to wait for that
+        emit(Notice(str(failure)))
 
 
 @click.command()

@@ -27,7 +27,7 @@ def _search(chosen: "Options", as_json: bool, wants_reproducer: bool = False) ->
     if as_json:
         streams.write(sys.stdout, results.as_json(result))
     else:
-        terminal.show_result(result, result.folder)
+        terminal.show_result(result, result.folder, result._about_files)
     return exit_status(result) or int(wants_reproducer and not result.reproducer)
 
 

@@ -20,6 +20,13 @@ class Note(Notice):
 
 
 @dataclass(frozen=True)
+class AboutFiles(Notice):
+    """A notice about a file of the user's. It belongs on the last screen, and in no report."""
+
+    path: str
+
+
+@dataclass(frozen=True)
 class Activity:
     """What is going on now; the next one replaces it."""
 

@@ -10,7 +10,7 @@ from html import escape
 from rich.live import Live
 from rich.text import Text
 
-from kbisect.model.events import Activity, Event, Notice, Output, Progress, Ran
+from kbisect.model.events import AboutFiles, Activity, Event, Notice, Output, Progress, Ran
 from kbisect.model.privacy import printable
 from kbisect.model.units import duration, plural
 from kbisect.report import streams
@@ -30,10 +30,14 @@ class Display:
         self._activity = self._left = self._last_line = ""
         self._since = time.monotonic()
         self._said: list[str] = []
+        self.about_files: dict[str, str] = {}  # the first notice about each path
 
     def emit(self, event: Event) -> None:
         with self._lock:
             match event:
+                case AboutFiles(text, path):
+                    self.about_files.setdefault(path, text)
+                    self.say(printable(text))
                 case Notice(text):
                     self.say(printable(self._once(text)))
                 case Activity(text):

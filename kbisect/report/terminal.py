@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from textwrap import indent
 
@@ -23,7 +23,7 @@ COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
 _DIFF_STYLES = {r"\+": "green", "-": "red", "@@": "cyan", r"diff |--- |\+\+\+ ": "bold default"}
 
 
-def show_result(findings: Findings, folder: Path) -> None:
+def show_result(findings: Findings, folder: Path, about_files: Sequence[str]) -> None:
     story = findings._story
     blocks: list[Block] = list(outline.explanation(findings))
     if (diff := story.short_diff or story.diff) and not story.sections:
@@ -32,17 +32,19 @@ def show_result(findings: Findings, folder: Path) -> None:
     if story.reproducer:
         blocks += [Heading(f"{REPRODUCER}:"), Code(story.reproducer, "python")]
     # The answer goes last, where no diff can push it off the screen.
-    show([*blocks, *_answer(findings, folder)])
+    show([*blocks, *_answer(findings, folder, about_files)])
 
 
-def last_screen(findings: Findings, folder: Path) -> str:
-    return _as_text(_answer(findings, folder), Console(color_system=None, force_jupyter=False))
+def last_screen(findings: Findings, folder: Path, about_files: Sequence[str]) -> str:
+    plain = Console(color_system=None, force_jupyter=False)
+    return _as_text(_answer(findings, folder, about_files), plain)
 
 
-def _answer(findings: Findings, folder: Path) -> list[Block]:
+def _answer(findings: Findings, folder: Path, about_files: Sequence[str]) -> list[Block]:
     story = findings._story
     shown = Path(os.path.relpath(folder)) if folder.is_relative_to(os.getcwd()) else folder
     blocks = [Heading(story.headline), *outline.answer(findings), Prose("")]
+    blocks += [Prose(printable(notice)) for notice in about_files]
     if story.about_reproducer:
         blocks.append(Prose(story.about_reproducer.replace(REPRODUCER, str(shown / REPRODUCER))))
     if story.offer:

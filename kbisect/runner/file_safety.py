@@ -8,16 +8,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from kbisect.agent.files import named, run_files, trial, turns, view
-from kbisect.agent.files.restore import Restored
 from kbisect.agent.files.trees import inside
-from kbisect.agent.wire.job import Files
+from kbisect.agent.wire.job import Files, Gift
 from kbisect.model.errors import EnvironmentProblem
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.units import listing, size
 from kbisect.probe.model import Probe
+from kbisect.runner import restores
+from kbisect.runner.folder_copy import FolderCopy
 
 # A view cannot rename a folder, copy a file of another group or of some mounts, or run sudo.
 _VIEW_AT_FAULT = re.compile(
@@ -29,27 +30,8 @@ _LISTENER_AT_FAULT = re.compile(r'sudo: (?:The "no new privileges" flag|effectiv
 _MOST_NAMED_INPUTS = 100
 _UNPROTECTED = (
     "Not protected: what native code or another program writes, unless your script spells out its "
-    f"path and it is smaller than {size(named.MOST_BYTES)}."
+    "path. If that changes a file in your folder, kbisect names it and has a copy."
 )
-
-
-def finish_restores(store: Path, emit: Emit) -> None:
-    """Puts files back for runs that died with all their processes, as in a power cut."""
-    for restored in turns.recover(str(store)):
-        for path in restored["paths"][:5]:
-            emit(Notice(f"A search was cut off while it had changed {path}. That is put back now."))
-        for path in restored["kept"][:5]:
-            emit(Notice(f"What stood in its place is kept as {path}."))
-        _refuse_failed(restored)
-
-
-def _refuse_failed(restored: Restored) -> None:
-    if failed := listing(restored["failed"], 5, separator="\n  "):
-        raise EnvironmentProblem(
-            f"These could not be put back after a run:\n  {failed}\n"
-            f"Their copies are in {restored['folder']}, whose log.failed says which is which. "
-            "Put them back by hand before you run the same command again."
-        )
 
 
 def _is_our_output(path: str) -> bool:
@@ -89,12 +71,10 @@ class Protection:
 
         self.gifts = scratch / "gifts"
         self.gifts.mkdir()
-        self._given: list[tuple[str, str, bool]] = []
-        # The probe runs as it was at the start, however it is edited meanwhile.
-        for path, data in (item for probe in probes for item in probe.files.items()):
-            gift = self._give(str(path), is_near=True)
-            gift.write_bytes(data)
-            shutil.copystat(path, gift)
+        self._given: list[Gift] = []
+        for probe in probes:
+            self._give_as_it_is_now(probe)
+        self._copy: FolderCopy | None = None
         unprotected = "" if self._hears else f" {_UNPROTECTED}"
         if not self._private:
             why = f" ({ways['why_no_view']})" if ways["why_no_view"] else ""
@@ -106,14 +86,36 @@ class Protection:
             uncovered = ways["refused"] + [r for r in self.roots if not inside(r, self._private)]
             if uncovered:
                 emit(Notice(f"The private view leaves out {listing(uncovered, 5)}.{unprotected}"))
+        self._copy_folder_if_unheard()
+
+    def _give_as_it_is_now(self, probe: Probe) -> None:
+        """The probe runs as it was at the start, however it is edited meanwhile."""
+        for path, data in probe.files.items():
+            is_python = path.suffix == ".py" or not probe.shell
+            gift = self._give(str(path), "python" if is_python else "other", is_near=True)
+            gift.write_bytes(data)
+            shutil.copystat(path, gift)
+
+    def _copy_folder_if_unheard(self) -> None:
+        uncovered = [root for root in self.roots if not inside(root, self._private)]
+        if self._hears or self._copy or not uncovered:
+            return
+        with turns.undisturbed(str(self._store), self._cwd):
+            self._copy = FolderCopy.make(self._store, uncovered, self.ours, self._keep_in)
+        if self._copy.left_out:
+            self._emit(Notice(
+                f"The copy of your folder is not whole: it holds at most {size(named.MOST_BYTES)} "
+                f"and {named.MOST_ENTRIES:,} files, those nearest the top first."
+            ))  # fmt: skip
 
     @property
     def is_private(self) -> bool:
         return all(inside(root, self._private) for root in self.roots)
 
-    def _give(self, path: str, is_near: bool) -> Path:
-        self._given.append((str(len(self._given)), path, is_near))
-        return self.gifts / self._given[-1][0]
+    def _give(self, path: str, role: Literal["python", "other", "output"], is_near: bool) -> Path:
+        name = str(len(self._given))
+        self._given.append({"name": name, "path": path, "is_near": is_near, "role": role})
+        return self.gifts / name
 
     def hand_out(self, outputs: Path) -> None:
         """Every later run gets what the set-up wrote."""
@@ -123,7 +125,7 @@ class Protection:
                 self._cwd, name.removeprefix(run_files.ELSEWHERE).replace("%up/", "../")
             )
             is_near = not name.startswith(run_files.ELSEWHERE)
-            self._give(os.path.normpath(path), is_near).symlink_to(output)
+            self._give(os.path.normpath(path), "output", is_near).symlink_to(output)
 
     @cached_property
     def _words(self) -> list[str]:
@@ -139,7 +141,7 @@ class Protection:
         """What a run read of the user's, with the named files that native code may have read."""
         if of.stands_alone:
             return [name for name in seen if not seen[name]]
-        given = {path for _, path, _ in self._given}
+        given = {gift["path"] for gift in self._given}
         variables = [f"${name}" for probe in self._probes for name in probe.shell_variables]
         names = dict.fromkeys((*seen, *self._named_files, *variables))
         return [name for name in names if not seen.get(name) and name not in given]
@@ -162,6 +164,12 @@ class Protection:
 
     def spoiled(self, files: Files, reply: dict[str, Any] | None) -> bool:
         """Tells the user what the run did to their files. True if it has to be made again."""
+        if reply and "edited" in reply:
+            raise EnvironmentProblem(
+                f"{reply['edited']} changed while the search was running, and the probe uses it, "
+                "so its runs no longer compare.\nRun the same command again. If you undo the "
+                "change first, the finished runs still count."
+            )
         if not reply or "files" not in reply:
             return False
         self._tell(reply["files"])
@@ -176,7 +184,7 @@ class Protection:
                     "listener", "The watch on the probe's writes keeps sudo from working."
                 )
             else:
-                return False
+                return bool(reply["files"]["is_outdated"])
             return True
 
     def _give_up(self, way: str, why: str) -> None:
@@ -185,17 +193,15 @@ class Protection:
             self.takes_turns |= not (self._private or self._hears)
             unprotected = "" if self._hears else f" {_UNPROTECTED}"
             self._emit(Notice(f"{why} Runs now go without it.{unprotected}"))
+            self._copy_folder_if_unheard()
 
     def _tell(self, done: dict[str, Any]) -> None:
         for restored in done["restored"]:
-            for path in restored["paths"][:5]:
+            for path in restored["put_back"][:5]:
                 self._emit(Note(f"The probe changed {path}. It is put back after each run."))
-            for folder in {os.path.dirname(path) for path in restored["kept"]}:
-                self._emit(Note(
-                    f"Whatever kbisect took away to put your files back is kept in {folder}, in "
-                    "case you or another program wrote it."
-                ))  # fmt: skip
-            _refuse_failed(restored)
+            restores.tell_of_kept_files(restored, self._emit)
+            restores.refuse_failed(restored)
+        self._tell_of_unheard_changes()
         for path in done["copied"]:
             self._emit(Note(
                 f"{path} is large, and each run copies it because the probe opens it for update. "
@@ -210,5 +216,13 @@ class Protection:
                 "command again."
             )
 
+    def _tell_of_unheard_changes(self) -> None:
+        if self._copy:
+            with turns.undisturbed(str(self._store), self._cwd), self._lock:
+                restores.tell_of_unheard_changes(self._copy, self._emit)
+
     def close(self) -> None:
-        finish_restores(self._store, self._emit)
+        restores.finish_restores(self._store, self._emit)
+        self._tell_of_unheard_changes()
+        if self._copy:
+            self._copy.discard()

@@ -23,7 +23,8 @@ from kbisect.probe.load import load_file, load_probe
 from kbisect.probe.model import Probe
 from kbisect.projects import project_named
 from kbisect.projects.standard_build import Compiled
-from kbisect.runner.file_safety import Protection, finish_restores
+from kbisect.runner.file_safety import Protection
+from kbisect.runner.restores import finish_restores
 from kbisect.runner.warm import chosen_backend
 from kbisect.session import machine
 from kbisect.session.attempts import Attempts

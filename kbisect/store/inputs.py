@@ -121,7 +121,7 @@ class Inputs:
             return (
                 _MISSING if value is None else "set" if names_a_secret(name[1:]) else digest(value)
             )
-        with undisturbed(self._backups):
+        with undisturbed(self._backups, self._cwd):
             return self._of_path(name, self._path(name).rstrip("*"))
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:

@@ -40,4 +40,6 @@ def choose(way, user, ordinary=False):
             refuse_listeners()
 
     user.start = lambda *words, start=user.start: start(*words, preexec_fn=prepare)
+    if ordinary or way == "hooks":  # a command that is forked from the tests' Python skips that
+        user.start_afresh()
     return way

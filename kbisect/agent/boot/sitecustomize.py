@@ -17,7 +17,7 @@ def _start() -> None:
         sys.path.insert(0, here)
         sys.modules.setdefault(__name__, this)
         if "KBISECT_JOB" in os.environ:
-            __import__("_kbisect_agent.hooks.startup", fromlist=["start"]).start()
+            __import__("_kbisect_agent.hooks.startup", fromlist=["start"]).start_new_python()
 
 
 _start()

@@ -10,7 +10,6 @@ import ctypes
 import errno
 import fcntl
 import os
-import re
 import select
 import socket
 import struct
@@ -21,6 +20,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import syscalls
+from .caller import CURRENT_FOLDER, Caller, Unreadable
 from .changes import Changes, Spared
 from .syscalls import Call
 from .undo_log import Unsaved
@@ -28,9 +28,7 @@ from .undo_log import Unsaved
 _NEW_LISTENER, _NO_SLOWDOWN, _UNINTERRUPTED = 8, 4, 32  # the last needs Linux 5.19
 _RECEIVE, _SEND, _SET_FLAGS, _WAKE_ON_SAME_CORE = 0xC0502100, 0xC0182101, 0x40082104, 1
 _NOTICE, _ANSWER, _GO_ON = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI"), 1
-_CURRENT_FOLDER, _NO_FOLLOWING, _EXCHANGE, _IN_ROOT = -100, 0x100, 2, 0x10
-_ITSELF = re.compile(r"/+(?:proc/(?:thread-)?self|dev(?=/fd/))(?=/)")
-_LONGEST_PATH, _MOST_LINKS = 4096, 40
+_NO_FOLLOWING, _EXCHANGE, _IN_ROOT = 0x100, 2, 0x10
 
 
 def hand_over(connection: socket.socket) -> None:
@@ -50,8 +48,6 @@ class Listener:
 
     def __init__(self, changes: Changes) -> None:
         self._changes, self._calls = changes, syscalls.by_number(os.uname().machine)
-        self.busy = threading.Lock()  # whoever takes it for good ends the listening
-        self.unsaved: Unsaved | None = None
 
     def serve(self, connection: socket.socket) -> None:
         """Answers calls until no process of the run is left."""
@@ -68,7 +64,7 @@ class Listener:
                 try:
                     notice = fcntl.ioctl(listener, _RECEIVE, bytes(_NOTICE.size))
                     id, pid, _, number, _, _, *arguments = _NOTICE.unpack(notice)
-                    with self.busy:
+                    with self._changes.lock:
                         error, flags = self._answer(pid, self._calls[number], arguments)
                     fcntl.ioctl(listener, _SEND, _ANSWER.pack(id, 0, -error, flags))
                 except (FileNotFoundError, InterruptedError):  # the caller was ended or interrupted
@@ -80,20 +76,22 @@ class Listener:
     def _answer(self, pid: int, call: Call, arguments: list[int]) -> tuple[int, int]:
         """An error number, and whether the kernel is to make the call."""
         try:
-            _tell(self._changes, _Caller(pid), call, arguments)
+            _tell(self._changes, Caller(pid), call, arguments)
+        except Unreadable:  # such as a child that has given up its rights, as apt's do
+            return 0, _GO_ON
         except Spared:
             return 0, 0
         except Unsaved as unsaved:
-            self.unsaved = self.unsaved or unsaved
+            self._changes.unsaved = self._changes.unsaved or unsaved
             return errno.EIO, 0
         except OSError as error:  # mostly what the call itself would say, as for a missing folder
             return error.errno or errno.EIO, 0
         return 0, _GO_ON
 
 
-def _tell(changes: Changes, caller: _Caller, call: Call, arguments: list[int]) -> None:
+def _tell(changes: Changes, caller: Caller, call: Call, arguments: list[int]) -> None:
     names: list[tuple[int, str]] = []
-    folder, flags, mode = _CURRENT_FOLDER, 0, 0
+    folder, flags, mode = CURRENT_FOLDER, 0, 0
     for index, (kind, value) in enumerate(zip(call.arguments, arguments)):
         if kind == "d":
             folder = ctypes.c_int(value).value
@@ -119,7 +117,9 @@ def _tell(changes: Changes, caller: _Caller, call: Call, arguments: list[int]) -
         follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
         changes.write(caller.path(*names[0], follows), flags, mode)
     elif call.does == "truncate":
-        changes.write(caller.path(*names[0], True), os.O_CREAT | os.O_TRUNC)
+        changes.write(caller.path(*names[0], True), os.O_TRUNC)
+    elif call.does == "create":
+        changes.write(caller.path(*names[0], True), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     elif call.does == "remove":
         changes.remove(caller.path(*names[0]))
     elif call.does == "move":
@@ -129,59 +129,6 @@ def _tell(changes: Changes, caller: _Caller, call: Call, arguments: list[int]) -
     else:
         follows = call.does == "touch" and not flags & _NO_FOLLOWING
         changes.touch(caller.path(*(names[0] if names else (folder, "")), follows))
-
-
-class _Caller:
-    """The thread whose call is waiting."""
-
-    def __init__(self, pid: int) -> None:
-        self._home = f"/proc/{pid}"
-
-    def read(self, address: int, length: int) -> bytes:
-        memory = os.open(f"{self._home}/mem", os.O_RDONLY)
-        try:
-            return os.pread(memory, length, address)
-        except (OSError, OverflowError):
-            raise OSError(errno.EFAULT, "no such address") from None
-        finally:
-            os.close(memory)
-
-    def text(self, address: int) -> str:
-        data = self.read(address, 256) if address else b"\0"
-        if b"\0" not in data:
-            data = self.read(address, _LONGEST_PATH)
-        return os.fsdecode(data.partition(b"\0")[0])
-
-    def path(self, folder: int, name: str, follows: bool = False) -> str:
-        """The path as the caller sees it. A link in its last name stays, unless `follows`."""
-        start = "cwd" if folder == _CURRENT_FOLDER else f"fd/{folder}"
-        parent = f"{self._home}/{start}"
-        for _ in range(_MOST_LINKS):
-            if not name:
-                return _resolved(parent)
-            if itself := _ITSELF.match(name):
-                name = self._home + name[itself.end() :]
-            elif name[0] == "/":
-                name = f"{self._home}/root{name}"
-            else:
-                name = f"{parent}/{name}"
-            parent, _, last = name.rstrip("/").rpartition("/")
-            if last in (".", "..") or parent == self._home:
-                return _resolved(name)
-            if follows:
-                with suppress(OSError):  # it is no link
-                    name = os.readlink(f"{parent}/{last}")
-                    continue
-            return f"{_resolved(parent).rstrip('/')}/{last}"
-        raise OSError(errno.ELOOP, "too many links")
-
-
-def _resolved(path: str) -> str:
-    handle = os.open(path, os.O_PATH)
-    try:
-        return os.readlink(f"/proc/self/fd/{handle}")
-    finally:
-        os.close(handle)
 
 
 def works(folder: str) -> bool:
@@ -197,7 +144,9 @@ def works(folder: str) -> bool:
         finally:
             os._exit(0)
     theirs.close()
-    noting: Any = types.SimpleNamespace(make=lambda made, *_, **__: heard.append(made))
+    noting: Any = types.SimpleNamespace(
+        lock=threading.Lock(), make=lambda made, *_, **__: heard.append(made)
+    )
     threading.Thread(target=Listener(noting).serve, args=[ours], daemon=True).start()
     os.waitpid(child, 0)
     return heard == [path] and os.path.isdir(path)

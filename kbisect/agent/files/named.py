@@ -12,7 +12,8 @@ from contextlib import suppress
 from . import trees
 from .changes import Changes
 
-MOST_BYTES, _MOST_ENTRIES = 500_000_000, 10_000
+MOST_BYTES = 500_000_000
+MOST_ENTRIES = 10_000
 _SYSTEM = ["/dev", "/proc", "/sys", "/etc", "/bin", "/sbin", "/lib", "/lib64"]
 _SYSTEM += [f"/usr{local}/{name}" for local in ("", "/local") for name in ("bin", "lib", "share")]
 # SQLite's side files, and those of a TensorFlow checkpoint.
@@ -48,8 +49,15 @@ class Saver:
     """Has each of them saved whole, as far as one run can afford."""
 
     def __init__(self, changes: Changes) -> None:
-        self._changes, self._bytes, self._entries = changes, MOST_BYTES, _MOST_ENTRIES
+        self._changes, self._bytes, self._entries = changes, MOST_BYTES, MOST_ENTRIES
         self._seen: set[str] = set()
+
+    def hand_over(self, words: list[str], cwd: str) -> None:
+        """Before another program, or native code, is given these words."""
+        self.save(words, cwd)
+        for path in paths(words, cwd):
+            if os.path.lexists(path) or os.path.lexists(os.path.dirname(path)):
+                self._changes.excuse(path)
 
     def save(self, words: Iterable[str], cwd: str) -> None:
         for path in paths(words, cwd):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import filecmp
 import os
 import resource
 import signal
@@ -11,75 +10,80 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from ..wire.job import Job
 from . import downloads, listener, named, restore, trees, turns, view
 from .changes import Changes
+from .gifts import Gifts
+from .hook_server import HookServer
 from .listener import Listener
 from .trees import inside
+from .undo_log import UndoLog
 
 ELSEWHERE = "%root"  # in a set-up's outputs, stands for the root of the real disk
 _PATIENCE = 0.1  # seconds between two tries for the turn
+_GLANCE = 0.01  # seconds between two looks at what others do, once the run has written
 
 
 class RunFiles:
     """The layer of the view where there is one, and the undo log for all else."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._files, self._layer = job, job["files"], f"{job['scratch']}/layer"
-        self._turn = turns.Turn(self._files["backups"], job["name"], self._files["keep_in"])
-        self._changes = Changes(job, self._wait_to_write)
-        self._listener = Listener(self._changes) if self._files["listener"] else None
+        self._job = job
+        self._files = files = job["files"]
+        self._layer = f"{job['scratch']}/layer"
+        self._turn = turns.Turn(files["backups"], job["roots"][-1], job["name"], files["keep_in"])
+        # Unheard code could delete the copies along with the working folder.
+        beside_results = restore.beside_results(files["keep_in"], self._turn.folder)
+        log = UndoLog(
+            self._turn.folder, beside_results if files["listener"] else "", job["downloads"]
+        )
+        self._changes = Changes(job, log, self._wait_to_write)
+        self._gifts = Gifts(job, self._layer, self._changes)
+        self._saver = named.Saver(self._changes)
+        self._hearing = Listener(self._changes) if files["listener"] else None
+        self._hooks = (
+            None if self._hearing else HookServer(job["hooks"], self._changes, self._saver)
+        )
         self._ours, self._theirs = socket.socketpair()
-        self._given: dict[str, trees.State | None] = {}
-        self._group, self._is_over = 0, False
+        self._group = 0
+        self._is_over = False
         self.waited = 0.0  # for other runs, with the probe stopped
 
     @property
     def unsaved(self) -> tuple[str, str] | None:
         """The path that the probe was kept from changing, and why."""
-        error = self._listener and self._listener.unsaved
+        error = self._changes.unsaved
         return (error.filename, str(error.strerror)) if error else None
 
     def set_up(self, cancelled: Callable[[], bool]) -> bool:
         """Waits for this run's turn. False if it was cancelled meanwhile."""
-        files, work = self._files, self._files["work"]
+        files = self._files
         # Without a listener or a view, nobody would know when the probe begins to write.
-        alone = not (self._listener or files["private"])
+        is_unheard = not (self._hearing or files["private"])
+        if not self._wait_for_turn(is_unheard, cancelled):
+            return False
+        if self._gifts.unlike_real_disk() and not self._wait_for_turn(True, cancelled):
+            return False
+        self._gifts.lay_out()
+        if not self._hearing:
+            self._saver.save(files["named"], files["work"] + self._job["cwd"])
+        return True
+
+    def _wait_for_turn(self, alone: bool, cancelled: Callable[[], bool]) -> bool:
         while not self._turn.take(alone):
             if cancelled():
                 return False
-        for name, path, is_near in files["given"]:
-            gift = os.path.realpath(f"{files['gifts']}/{name}")
-            if work and is_near:
-                path = work + path
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-            elif inside(path, files["private"]):
-                trees.make_parents(self._layer, path)
-                path = self._layer + path
-            elif os.path.isfile(path) and filecmp.cmp(gift, path, shallow=False):
-                continue
-            else:
-                while not self._turn.take(alone=True):
-                    if cancelled():
-                        return False
-                self._changes.wrote_shared = True
-                self._changes.log.give(gift, path)
-            if not os.path.lexists(path) or inside(path, [work or self._layer]):
-                trees.remove(path)
-                trees.copy(gift, path)
-            self._given[path] = trees.state(path)
-        if not self._listener:
-            named.Saver(self._changes).save(files["named"], work + self._job["cwd"])
         return True
 
     def enter(self) -> None:
         """In the process that is about to become the probe."""
         job, files = self._job, self._files
         self._turn.close()
+        self._changes.log.close()
         self._ours.close()
         if files["private"]:
             shared = [job["bytecode"], job["installs"], files["backups"]]
@@ -89,7 +93,9 @@ class RunFiles:
             except OSError as error:
                 raise OSError(f"{view.FAILED}: {error}") from None
         os.chdir(files["work"] + job["cwd"])
-        if self._listener:
+        if self._hooks:
+            self._hooks.stop_listening()
+        else:
             listener.hand_over(self._theirs)
         self._theirs.close()
 
@@ -97,50 +103,85 @@ class RunFiles:
         """Once the probe's process exists."""
         self._group = group
         self._theirs.close()
-        if self._listener:
-            most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-            sys.setswitchinterval(0.0005)  # a call must not wait while output is being read
-            threading.Thread(target=self._listener.serve, args=[self._ours], daemon=True).start()
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        sys.setswitchinterval(0.0005)  # a call must not wait while output is being read
+        if self._hearing:
+            threading.Thread(target=self._hearing.serve, args=[self._ours], daemon=True).start()
+        elif self._hooks:
+            threading.Thread(target=self._hooks.serve, daemon=True).start()
+        threading.Thread(target=self._watch_others, daemon=True).start()
+
+    def _watch_others(self) -> None:
+        changes = self._changes
+        while True:
+            time.sleep(_GLANCE if changes.log.has_entries else _PATIENCE / 2)
+            with changes.lock:
+                if changes.log.has_entries:
+                    changes.witness.catch_up()
+                    changes.witness.keep_closes_apart()
+                    changes.log.show_life()
 
     def _wait_to_write(self) -> None:
         """The probe stands still meanwhile, so that it reads nothing that another run wrote."""
         if self._turn.take(alone=True):
             return
-        os.killpg(self._group, signal.SIGSTOP)
+        self._signal_probe(signal.SIGSTOP)
         while not self._turn.take(alone=True):
             if self._is_over:
                 raise OSError(errno.EIO, "the run is over")
             time.sleep(_PATIENCE)
             self.waited += _PATIENCE
-        os.killpg(self._group, signal.SIGCONT)
+        self._signal_probe(signal.SIGCONT)
 
-    def take_down(self, complete: bool, cached: dict[str, bool]) -> dict[str, Any]:
+    def _signal_probe(self, number: int) -> None:
+        if self._group:
+            os.killpg(self._group, number)
+
+    def take_down(
+        self, complete: bool, cached: dict[str, bool], read: Iterable[str]
+    ) -> dict[str, Any]:
         """`complete` is false if the run may have been ended in the middle of a download."""
-        job, changes, self._is_over = self._job, self._changes, True
-        if self._listener:
-            self._listener.busy.acquire()
+        job, changes = self._job, self._changes
+        self._is_over = True
+        changes.lock.acquire()
         try:
             if job["keep"]:
                 self._keep_outputs()
         finally:
-            restored = restore.restore(self._turn.folder, complete, changes.log.held)
+            restored = self._restore(complete, read)
             downloaded = [path for path in cached if cached[path]]
             for path in cached:
                 root = self._layer if inside(path, self._files["private"]) else ""
                 downloads.drop_derived(root + path, [root + each for each in downloaded])
+            is_outdated = self._gifts.were_edited_under_the_run()
             self._turn.close()
         for folder in job["downloads"] if complete else ():
             downloads.adopt(self._layer, folder)
         self._adopt_bytecode()
-        restored["paths"] = [path for path in restored["paths"] if path not in self._given]
+        restored["put_back"] = [p for p in restored["put_back"] if p not in self._gifts.laid]
         copied = [*changes.copied_by_view, *changes.log.copied_whole]
         return {
             "restored": [*self._turn.recovered, restored],
             "wrote_shared": changes.wrote_shared,
             "copied": list(dict.fromkeys(copied))[:5],
+            "unsaved": self.unsaved,
+            "is_outdated": is_outdated,
         }
+
+    def _restore(self, complete: bool, read: Iterable[str]) -> restore.Restored:
+        log, witness = self._changes.log, self._changes.witness
+        log.show_life()
+        vouched = witness.finish()
+        if self._hooks:
+            self._hooks.close()
+            # Of a file that the probe names and only reads, a change is the user's edit.
+            for path in map(os.path.realpath, (*read, *self._job["sources"])):
+                if not witness.was_told_of(path):
+                    log.theirs(path)
+        account = restore.Account(complete, vouched, log.held, log.unlogged)
+        return restore.restore(self._turn.folder, account)
 
     def _adopt_bytecode(self) -> None:
         """Keeps new bytecode, or an environment without any would be compiled in every run."""
@@ -156,7 +197,7 @@ class RunFiles:
         for top in {self._layer, *restore.written(self._turn.folder)}:
             for path, found in trees.walk(top):
                 real = path[len(top) :] if top == self._layer else path
-                is_output = found[0] == "file" and found != self._given.get(path)
+                is_output = found[0] == "file" and found != self._gifts.laid.get(path)
                 if not is_output or "__pycache__" in real or inside(real, job["downloads"]):
                     continue
                 name = ELSEWHERE + real

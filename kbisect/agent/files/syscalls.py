@@ -33,7 +33,7 @@ class Call(NamedTuple):
 
 CALLS = {
     "open": Call(2, None, "open", "pfm"),
-    "creat": Call(85, None, "truncate", "p"),
+    "creat": Call(85, None, "create", "p"),
     "openat": Call(257, 56, "open", "dpfm"),
     "openat2": Call(437, 437, "open", "dph"),
     "truncate": Call(76, 45, "truncate", "p"),

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
+import filecmp
 import os
+import resource
 import shutil
 import stat
+import sys
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Iterable, Iterator, Tuple
 
 _REFLINK = 0x40049409  # FICLONE
+_SPARE_ROOM = 50_000_000
+Inode = Tuple[int, int]
 State = Tuple[object, ...]
 FOLDER: State = ("folder",)
 
@@ -28,6 +34,45 @@ def facts_of(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def facts_if_visible(path: str) -> os.stat_result | None:
+    """None also behind a folder that may not be entered just now."""
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def inode_of(facts: os.stat_result) -> Inode:
+    return facts.st_dev, facts.st_ino
+
+
+def handle(path: str) -> int:
+    """A descriptor that neither reads nor writes. Half of all descriptors stay free."""
+    descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    if descriptor > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
+        os.close(descriptor)
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return descriptor
+
+
+def _nearest(path: str) -> str:
+    """The path, or the first folder above it that exists."""
+    return path if os.path.exists(path) else _nearest(os.path.dirname(path))
+
+
+def disk_of(path: str) -> int:
+    return os.stat(_nearest(path)).st_dev
+
+
+def has_room(folder: str, size: int) -> bool:
+    return size + _SPARE_ROOM <= shutil.disk_usage(_nearest(folder)).free
+
+
+def same_contents(one: str, other: str) -> bool:
+    filecmp.clear_cache()
+    return os.path.isfile(one) and os.path.isfile(other) and filecmp.cmp(one, other, shallow=False)
 
 
 def state(path: str) -> State | None:
@@ -62,7 +107,7 @@ def copy(source: str, target: str) -> None:
     elif not os.path.isfile(source):
         os.mknod(target, os.stat(source).st_mode, os.stat(source).st_rdev)
     else:
-        if not reflink(source, target):
+        if not clone(source, target):
             shutil.copyfile(source, target)
         facts = os.stat(source)
         with suppress(PermissionError):  # someone else's file, or a drive without modes
@@ -70,10 +115,14 @@ def copy(source: str, target: str) -> None:
             os.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
 
 
-def reflink(source: str, target: str) -> bool:
+def clone(source: str, target: str) -> bool:
     """A copy that shares its blocks and so costs nothing, where the file system has those."""
-    with open(source, "rb") as original, open(target, "wb") as clone, suppress(OSError):
-        fcntl.ioctl(clone, _REFLINK, original.fileno())
+    if sys.platform == "darwin":
+        import ctypes  # late, since every probe imports this module
+
+        return not ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0)
+    with open(source, "rb") as original, open(target, "wb") as twin, suppress(OSError):
+        fcntl.ioctl(twin, _REFLINK, original.fileno())
         return True
     return False
 

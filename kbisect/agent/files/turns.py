@@ -1,7 +1,8 @@
 """Lets runs share the real disk. Any number may read it, and one that writes has it alone.
 
-All searches use one store. `undo/` there has a folder for each run, whose log is locked for as long
-as its supervisor lives.
+A turn holds a lock on the cache's store, and one on the working folder for searches that have
+another cache. `undo/` in the store has a folder for each run, whose log is locked for as long as
+its supervisor lives.
 """
 
 from __future__ import annotations
@@ -9,12 +10,11 @@ from __future__ import annotations
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import ContextManager
 
-from .restore import KEEP_IN, Restored, restore
-from .undo_log import LOG
+from .restore import Restored, restore
+from .undo_log import KEEP_IN, LOG
 
 
 def _open(store: str, name: str) -> int:
@@ -22,34 +22,51 @@ def _open(store: str, name: str) -> int:
     return os.open(f"{store}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
 
 
-@contextmanager
-def _holding(store: str, name: str, how: int) -> Iterator[None]:
-    lock = _open(store, name)
+def _turn_locks(store: str, cwd: str) -> list[int]:
+    locks = [_open(store, "turn")]
+    with suppress(OSError):  # a Ray worker may not have the folder
+        locks.append(os.open(cwd, os.O_RDONLY))
+    return locks
+
+
+def _lock(descriptor: int, how: int) -> None:
     try:
-        fcntl.flock(lock, how)
+        fcntl.flock(descriptor, how)
+    except BlockingIOError:
+        raise
+    except OSError:  # some network drives have no locks
+        pass
+
+
+@contextmanager
+def _holding(lock: int, how: int) -> Iterator[None]:
+    try:
+        _lock(lock, how)
         yield
     finally:
-        fcntl.flock(lock, fcntl.LOCK_UN)  # a fork may hold a copy of the descriptor
+        _lock(lock, fcntl.LOCK_UN)  # a fork may hold a copy of the descriptor
         os.close(lock)
 
 
-def undisturbed(store: str) -> ContextManager[None]:
+@contextmanager
+def undisturbed(store: str, cwd: str) -> Iterator[None]:
     """Meanwhile every file is as the user left it."""
-    return _holding(store, "turn", fcntl.LOCK_SH)
-
-
-def folder_of(store: str, run: str) -> str:
-    return f"{store}/undo/{run}"
+    with ExitStack() as stack:
+        for lock in _turn_locks(store, cwd):
+            stack.enter_context(_holding(lock, fcntl.LOCK_SH))
+        yield
 
 
 class Turn:
     """One run's share of the disk."""
 
-    def __init__(self, store: str, run: str, keep_in: str) -> None:
-        self._store, self.folder = store, folder_of(store, run)
-        self._turn, self._has = _open(store, "turn"), 0
+    def __init__(self, store: str, cwd: str, run: str, keep_in: str) -> None:
+        self._store = store
+        self._locks = _turn_locks(store, cwd)
+        self._has = 0
+        self.folder = f"{store}/undo/{run}"
         self.recovered: list[Restored] = []
-        with _holding(store, "lock", fcntl.LOCK_EX):
+        with _holding(_open(store, "lock"), fcntl.LOCK_EX):
             os.mkdir(self.folder)
             Path(self.folder, KEEP_IN).write_bytes(os.fsencode(keep_in))
             self._log = os.open(f"{self.folder}/{LOG}", os.O_WRONLY | os.O_CREAT, 0o600)
@@ -58,29 +75,32 @@ class Turn:
     def take(self, alone: bool) -> bool:
         """False while it must wait. It then has no share at all, so two cannot block each other."""
         wanted = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
-        if self._has not in (wanted, fcntl.LOCK_EX):
-            try:
-                fcntl.flock(self._turn, wanted | fcntl.LOCK_NB)
-            except BlockingIOError:
-                fcntl.flock(self._turn, fcntl.LOCK_UN)
-                self._has = 0
-                return False
-            self._has = wanted
-            self.recovered += recover(self._store)
+        if self._has in (wanted, fcntl.LOCK_EX):
+            return True
+        try:
+            for lock in self._locks:
+                _lock(lock, wanted | fcntl.LOCK_NB)
+        except BlockingIOError:
+            for lock in self._locks:
+                _lock(lock, fcntl.LOCK_UN)
+            self._has = 0
+            return False
+        self._has = wanted
+        self.recovered += recover(self._store)
         return True
 
     def close(self) -> None:
-        os.close(self._turn)
-        os.close(self._log)
+        for descriptor in (*self._locks, self._log):
+            os.close(descriptor)
 
 
 def recover(store: str) -> list[Restored]:
-    """Finishes the restores of runs whose supervisor died."""
+    """Finishes the restores that failed, and those of runs whose supervisor died."""
     recovered = []
-    with _holding(store, "lock", fcntl.LOCK_EX):
+    with _holding(_open(store, "lock"), fcntl.LOCK_EX):
         for run in os.listdir(f"{store}/undo"):
-            folder = folder_of(store, run)
+            folder = f"{store}/undo/{run}"
             with suppress(BlockingIOError, FileNotFoundError), open(f"{folder}/{LOG}") as log:
                 fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                recovered.append(restore(folder, late=True))
+                recovered.append(restore(folder))
     return recovered

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import sys
@@ -11,6 +10,7 @@ from typing import Any
 
 from ..wire import channel
 from .origins import is_users
+from .stand_ins import stand_in_for
 
 # Past this many, a file is known only by its folder, as suits a data set.
 _MOST_FILES, _MOST_NAMES = 200, 600
@@ -90,25 +90,15 @@ class Reader:
         """No audit event tells of `os.path.exists`."""
         stat = os.stat
 
-        class Looking:
-            """Unlike a function, it is not bound when pathlib keeps it in a class."""
+        def looking(path: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return stat(path, *args, **kwargs)
+            except FileNotFoundError:
+                if _asked_by_user():
+                    self.opened(path)
+                raise
 
-            def __call__(_, path: Any, *args: Any, **kwargs: Any) -> Any:
-                try:
-                    return stat(path, *args, **kwargs)
-                except FileNotFoundError:
-                    if _asked_by_user():
-                        self.opened(path)
-                    raise
-
-            def __reduce__(_) -> str:
-                return "stat"
-
-        os.stat = functools.update_wrapper(Looking(), stat)
-        os.stat.__module__ = "os"  # where pickle must look for it
-        for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            if stat in supported:
-                supported.add(os.stat)
+        stand_in_for("stat", looking)
 
     def opened_by_h5py(self, name: Any, mode: Any) -> None:
         self.opened(name, mode, os.O_TRUNC if mode in ("w", "w-", "x") else 0)
@@ -116,7 +106,7 @@ class Reader:
 
 def _asked_by_user() -> bool:
     """Whether only `os.path` or pathlib stands between here and the user's code."""
-    frame: Any = sys._getframe(2)
+    frame: Any = sys._getframe(3)
     while frame and re.search("pathlib|genericpath", frame.f_code.co_filename):
         frame = frame.f_back
     return bool(frame and is_users(frame.f_code.co_filename))

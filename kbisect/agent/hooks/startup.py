@@ -23,14 +23,22 @@ from . import (
     errors,
     fit_logs,
     imports,
+    interrupts,
     origins,
     prints,
     reads,
+    script,
     seeds,
+    sources,
     suites,
     tracer,
 )
 from .imports import Census, Importer, time_imports
+
+
+def start_new_python() -> None:
+    start()
+    script.run_if_edited()
 
 
 def start() -> None:
@@ -42,6 +50,7 @@ def start() -> None:
     sys.path += job["side"]
     importer = Importer(job["module"], job["site"], job["bytecode"])
     sys.meta_path[:0] = [Census(), importer] if job["mixed"] else [importer]
+    sources.keep_to(job["sources"], importer)
 
     stacks = os.open(job["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     faulthandler.enable(stacks)
@@ -88,7 +97,7 @@ def start() -> None:
 
 def _audit(job: Job, importer: Importer) -> None:
     ours = [job["bytecode"], job["installs"], job["files"]["backups"], *job["downloads"]]
-    ours += [job["events"], "/dev", "/proc", "/sys"]
+    ours += [job["events"], job["files"]["gifts"], "/dev", "/proc", "/sys"]
     reader = reads.Reader(ours)
 
     def uncaught(hook: object, kind: type, error: BaseException, trace: Any) -> None:
@@ -106,7 +115,9 @@ def _audit(job: Job, importer: Importer) -> None:
         "h5py.File": [reader.opened_by_h5py],
         "sys.excepthook": [uncaught],
     }
-    if not job["files"]["listener"]:
+    if job["files"]["listener"]:
+        interrupts.retry_interrupted_calls(importer)
+    else:
         from ..files import write_hooks
 
         for event, hook in write_hooks.WriteHooks(job, importer).audited().items():

@@ -234,6 +234,10 @@ class Watch:
     def _on_wrote(self, name: str) -> None:
         self._read.setdefault(self._real(name), False)
 
+    @property
+    def only_read(self) -> list[str]:
+        return [name for name, is_read in self._read.items() if is_read and name[0] == "/"]
+
     def _real(self, path: str) -> str:
         work = self._job["files"]["work"]
         return path[len(work) :] if work and path.startswith(work) else path

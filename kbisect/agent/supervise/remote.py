@@ -59,7 +59,7 @@ def run(
         site = packages[0]
     if order["argv"][0] == order["python"]:
         order["argv"][0] = python
-    if order["argv"][1] in (path for _, path, _ in files["given"]):
+    if order["argv"][1] in (gift["path"] for gift in files["given"]):
         order["argv"][1] = work + order["argv"][1]
     job: Placed = {
         **order,

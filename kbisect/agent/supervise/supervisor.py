@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import Any, Callable, NoReturn
 
 from ..files import trees
+from ..files.gifts import Edited
 from ..files.run_files import RunFiles
 from ..wire import channel
 from ..wire.job import Job, Placed
@@ -44,6 +45,8 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: connection.shutdown(socket.SHUT_RD))
     try:
         reply = _Run(connection, job, become_probe).supervise()
+    except Edited as edited:
+        reply = {"edited": str(edited)}
     except OSError as error:
         reply = {"problem": str(error)}
     trees.remove(job["scratch"])
@@ -74,7 +77,7 @@ class _Run:
             )
         finally:
             if not is_ready:
-                self._files.take_down(False, {})
+                self._files.take_down(False, {}, [])
         if not is_ready:
             raise OSError("it was cancelled")
         self._events = os.open(job["events"], os.O_RDWR | os.O_NONBLOCK)
@@ -119,8 +122,9 @@ class _Run:
                 while self._read():
                     pass
             finally:
-                is_cut = self._cancelled or self._unsaved or watch.stopped in ("timeout", "stall")
-                files = self._files.take_down(not is_cut, watch.cached)
+                is_stuck = watch.stopped in ("timeout", "stall")
+                is_cut = self._cancelled or self._files.unsaved or is_stuck
+                files = self._files.take_down(not is_cut, watch.cached, watch.only_read)
         self._show(watch.output(b""), now=True)
 
         _, status, usage = ending
@@ -133,7 +137,6 @@ class _Run:
             facts["signal"] = names.get(os.WTERMSIG(status), f"signal {os.WTERMSIG(status)}")
         elif not watch.stopped:
             facts["exit_code"] = os.WEXITSTATUS(status)
-        files["unsaved"] = self._unsaved
         too_late = facts.get("too_late")
         return {"facts": facts, "log": watch.log(), "too_late": too_late, "files": files}
 
@@ -159,7 +162,7 @@ class _Run:
                 watch.stopped = watch.stopped or "timeout"
             if limits["stall"] and now - self._last_sign > limits["stall"]:
                 watch.stopped = watch.stopped or "stall"
-            if watch.stopped or self._unsaved:
+            if watch.stopped or self._files.unsaved:
                 return None
             if watch.is_flooded:  # waking for each line would slow the probe down
                 time.sleep(0.02)
@@ -167,10 +170,6 @@ class _Run:
     def _clock(self) -> float:
         """A clock that stands still while the probe waits for its turn."""
         return time.monotonic() - self._files.waited
-
-    @property
-    def _unsaved(self) -> tuple[str, str] | None:
-        return self._files.unsaved or self._watch.facts.get("unsaved")
 
     def _read(self) -> bool:
         events, output = _available(self._events), _available(self._output)

@@ -7,7 +7,6 @@ package, and each run then corrects the paths and makes up for the imports.
 from __future__ import annotations
 
 import array
-import atexit
 import copy
 import gc
 import importlib
@@ -21,10 +20,10 @@ import threading
 import types
 import weakref
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from typing import Any, NoReturn
 
-from ..hooks import seeds, startup
+from ..hooks import script, seeds, startup
 from ..wire import channel
 from ..wire.job import Job
 from . import supervisor
@@ -136,8 +135,8 @@ def _unsafe_to_fork() -> str | None:
 
 
 def _become_probe(preloaded: _Preloaded, job: Job, env: dict[str, str]) -> NoReturn:
-    script = os.path.abspath(job["argv"][1])
-    folder = os.path.dirname(os.path.realpath(script))
+    path = os.path.abspath(job["argv"][1])
+    folder = os.path.dirname(os.path.realpath(path))
     entries = [os.path.abspath(entry) for entry in env["PYTHONPATH"].split(os.pathsep)]
     inherited = [entry for entry in sys.path if entry not in (*entries, preloaded.placeholder)]
     sys.path[:] = [folder, *entries, *inherited]
@@ -151,28 +150,7 @@ def _become_probe(preloaded: _Preloaded, job: Job, env: dict[str, str]) -> NoRet
     for name in beside:
         if name.endswith(".py") and name[:-3] in sys.modules and name != "__main__.py":
             _give_up(f"{name} has the name of a module that is already imported")
-
-    main = sys.modules["__main__"] = types.ModuleType("__main__")
-    loader = SourceFileLoader("__main__", script)
-    vars(main).update(__file__=script, __loader__=loader, __builtins__=sys.modules["builtins"])
-    status = 0
-    try:
-        exec(compile(loader.get_data(script), script, "exec", dont_inherit=True), vars(main))
-    except SystemExit as leaving:
-        status = leaving.code or 0 if isinstance(leaving.code or 0, int) else 1  # type: ignore[assignment]
-        if not isinstance(leaving.code or 0, int):
-            print(leaving.code, file=sys.stderr)
-    except BaseException as error:
-        status, trace = 1, error.__traceback__ and error.__traceback__.tb_next
-        sys.audit("sys.excepthook", sys.excepthook, type(error), error, trace)
-        sys.excepthook(type(error), error.with_traceback(trace), trace)
-    # What Python does at exit, without the second that it takes to tear a backend down.
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
-            stream.flush()
-    os._exit(status & 0xFF)
+    script.run(path)
 
 
 def main() -> None:

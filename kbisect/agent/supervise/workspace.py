@@ -8,7 +8,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from ..files import downloads
+from ..files import downloads, gifts
 from ..wire.job import Job, Placed
 
 AGENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -24,15 +24,18 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
     """The job with the run's own paths, and the probe's environment."""
     scratch = placed["scratch"]
     work = placed["files"]["work"]
+    name = os.urandom(8).hex()
     job: Job = {
         **placed,
         "env": {},  # it may hold secrets, and the job is written to a file
         "argv": [word.replace("\0", f"{scratch}/") for word in placed["argv"]],
         "cwd": placed["cwd"].replace("\0", f"{scratch}/"),
-        "name": os.urandom(8).hex(),
+        "name": name,
         "events": f"{scratch}/events",
         "stacks": f"{scratch}/stacks",
         "downloads": downloads.folders(placed["env"]),
+        "hooks": f"/tmp/kbisect-{name}/hooks",  # a socket's path has to be short
+        "sources": gifts.for_import_hook(placed["files"]),
         "agent": AGENT,
     }
     if job["cwd"] != placed["cwd"]:

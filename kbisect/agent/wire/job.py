@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..supervise.opening import Fork
 
@@ -35,6 +35,15 @@ class Order(TypedDict):
     verbose: bool
 
 
+class Gift(TypedDict):
+    """A file that each run is to see as it is in kbisect's copy."""
+
+    name: str  # of the copy
+    path: str
+    is_near: bool  # whether `work` would hold it
+    role: Literal["python", "other", "output"]  # of the probe, or written by the set-up
+
+
 class Files(TypedDict):
     """How the user's files are kept safe in one run."""
 
@@ -42,11 +51,11 @@ class Files(TypedDict):
     listener: bool  # whether the kernel tells of each change outside those
     work: str  # on a Ray worker, a mirror of the disk that holds the user's folder
     gifts: str  # the folder that holds the files of `given`
-    given: list[tuple[str, str, bool]]  # a name there, its path, and whether `work` would hold it
+    given: list[Gift]
     guarded: list[str]  # kbisect's own, which the probe may not change
     named: list[str]  # words that may be paths, to be saved where there is no listener
     backups: str
-    keep_in: str  # for whatever a restore replaces
+    keep_in: str  # for what a restore can neither put back nor throw away
 
 
 class Placed(Order):
@@ -69,6 +78,8 @@ class Job(Placed):
     events: str
     stacks: str
     downloads: list[str]
+    hooks: str  # the socket for changes to files, where there is no listener
+    sources: dict[str, str]  # copies of the probe's Python files, for the import hook
     agent: str
 
 

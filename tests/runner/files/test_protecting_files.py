@@ -92,7 +92,7 @@ open("made/deep/new", "w").write("x")
     short_search(user, probe)
 
     assert contents(files[0].parent) == {path: path.name.encode() for path in files}
-    assert kept(user) == ([] if any_way == "view" else [b"x"])
+    assert kept(user) == []
 
 
 def test_h5py_is_watched_although_the_warm_start_imported_it(user):

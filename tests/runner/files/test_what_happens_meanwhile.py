@@ -1,24 +1,16 @@
 """Files stay safe when a search is killed, or when others write while it runs."""
 
+import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from tests.runner.files.searches import kept, outside
+from tests.runner.files.searches import held, kept, outside
 from tests.toys import breaks_at
 from tests.user import eventually
 
 pytestmark = pytest.mark.slow
-
-
-def held(user, writes):
-    """Starts a search, and returns it once its first run has written and is waiting."""
-    wait = "os.system('touch $SIGNALS/waiting; until [ -e $SIGNALS/go ]; do sleep 0.05; done')"
-    user.write("probe.py", f"import os\n{writes}\n{wait}\n" + breaks_at(12))
-    process = user.start(*user.arguments(good=user.history[11]))
-    assert eventually((user.signals / "waiting").exists)
-    return process
 
 
 def test_what_the_user_writes_meanwhile_is_kept(user, way):
@@ -33,8 +25,10 @@ def test_what_the_user_writes_meanwhile_is_kept(user, way):
     if way == "view":
         assert notes.read_text() == "old\ntyped\n"
     else:
-        assert b"old\nprobe\ntyped\n" in kept(user)
-        assert f"is kept in {user.out / 'replaced'}" in done.err
+        assert (notes.read_text(), kept(user)) == ("old\nprobe\ntyped\n", [b"old\n"])
+        assert f"changed {notes} while" in done.out
+        assert f"is in {user.out}/replaced/1-runs.csv" in done.out
+        assert "runs.csv while" not in done.report
 
 
 def test_a_file_is_safe_when_kbisect_is_killed(user, way):
@@ -45,16 +39,33 @@ def test_a_file_is_safe_when_kbisect_is_killed(user, way):
     assert eventually(lambda: checkpoint.read_text() == "ten hours")
 
 
-def test_the_next_command_finishes_a_restore_after_a_power_cut(user):
+def cut_power_after(user, writes):
     user.without_view()
-    checkpoint = outside(user, "checkpoint", "ten hours")
-    process = held(user, f"os.system('echo half > {checkpoint}')")
+    process = held(user, writes)
     for action in ("suspend", "kill"):
         for each in user.processes():
             with suppress(psutil.NoSuchProcess):
                 getattr(each, action)()
     user.finish(process, status=-9)
     assert eventually(lambda: not user.processes())
+
+
+def test_what_the_user_saves_after_a_power_cut_stays(user):
+    checkpoint = outside(user, "checkpoint", "ten hours")
+    cut_power_after(user, f"os.system('echo half > {checkpoint}; touch new')")
+    time.sleep(0.3)  # a change this soon may still be the run's
+    checkpoint.write_text("trained again")
+
+    assert f"changed {checkpoint} while" in user.kbisect("cache").err
+
+    assert checkpoint.read_text() == "trained again"
+    assert b"ten hours" in kept(user)
+    assert not (user.folder / "new").exists()
+
+
+def test_the_next_command_finishes_a_restore_after_a_power_cut(user):
+    checkpoint = outside(user, "checkpoint", "ten hours")
+    cut_power_after(user, f"os.system('echo half > {checkpoint}')")
     assert checkpoint.read_text() == "half\n"
 
     assert "is put back now" in user.kbisect("cache", "--clear").err
@@ -91,6 +102,20 @@ def test_two_searches_that_share_a_file_give_true_verdicts(user, way):
     assert shared.read_text() == "mine"
 
 
+def test_two_searches_with_different_caches_take_turns_in_one_folder(user):
+    user.without_view()
+    shared = user.write("checkpoint", "mine")
+    user.write("probe.py", sharing(shared) + breaks_at(12))
+    searches = {}
+    for out in ("one", "other"):
+        user.env["KBISECT_CACHE"] = str(user.folder.parent / f"cache-{out}")
+        searches[out] = user.start(*user.arguments("--out", out, good=user.history[11]))
+    for out, process in searches.items():
+        user.out = user.folder / out
+        assert user.true_verdicts(user.finish(process), 12)
+    assert shared.read_text() == "mine"
+
+
 def test_a_probe_that_outlives_its_supervisor_cannot_write(user):
     user.without_view()
     checkpoint = outside(user, "checkpoint", "ten hours")
@@ -112,11 +137,3 @@ def test_a_probe_that_outlives_its_supervisor_cannot_write(user):
 
     assert eventually((user.signals / "tried").read_text) != "0\n"
     assert checkpoint.read_text() == "ten hours"
-
-
-def test_a_probe_that_is_edited_meanwhile_runs_as_it_was_and_keeps_the_edits(user, way):
-    process = held(user, "")
-    probe = user.write("probe.py", "first edit")
-    (user.signals / "go").touch()
-    done = user.finish(process)
-    assert (done.culprit, probe.read_text()) == (user.history[12], "first edit")
