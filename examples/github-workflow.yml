@@ -31,6 +31,8 @@ jobs:
       PROBE: ${{ inputs.probe }}
     steps:
       - uses: actions/checkout@v6
+        with:
+          persist-credentials: false # the searched commits run in this job
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"

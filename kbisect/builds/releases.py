@@ -44,7 +44,7 @@ class Releases:
     def nightlies(self) -> list[Version]:
         """Sorted by date, since a version's nightlies go on for weeks after its release."""
         with suppress(Unavailable):
-            if self.project.stands_alone:
+            if self.project.has_nightlies:
                 listed = self._index.versions(f"{self._project}-nightly", any_python=True)
                 dated = [version for version in listed if refs.as_moment(str(version))]
                 return sorted(dated, key=lambda version: str(version.dev).ljust(10, "0"))

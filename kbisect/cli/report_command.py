@@ -27,13 +27,16 @@ def report(
     from kbisect.report import archive, github, html, markdown, streams
     from kbisect.store import results
     from kbisect.store.folder import find
+    from kbisect.store.journal import Journal
 
     folder = find(typed)
     findings = results.finished(folder)
     if zipped:
         streams.write(sys.stdout, f"{archive.pack(findings, folder)}\n")
     if new_issue:
-        streams.write(sys.stdout, github.new_issue_link(findings) + "\n")
+        options = Journal(folder).options
+        link = github.new_issue_link(findings, options.project if options else "this package")
+        streams.write(sys.stdout, f"{link}\n")
     if post:
         issue = Issue.parse(post)
         streams.write(sys.stdout, markdown.report(findings))

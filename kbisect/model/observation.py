@@ -63,11 +63,12 @@ class Recorded:
 
     A `call` is one of the package, and `void` or `raised` says how the last call ended. `ran` is a
     line of the probe's own. `data` is a statement that read some, with code that makes up the like.
+    A `fault` is an error of the recorder's own.
     """
 
-    kind: Literal["call", "void", "raised", "ran", "data"]
+    kind: Literal["call", "void", "raised", "ran", "data", "fault"]
     code: str = ""  # of a call, Python that repeats it; of a void, its name; of an error, its type
-    file: str = ""  # for an error, the statements that led to it
+    file: str = ""  # for a call or an error, the statements that led to it
     line: int = 0
     replicas: int = 0  # of the strategy in whose scope it was
 
@@ -117,6 +118,8 @@ class Observation:
     guess: Judgement | None = None  # the end whose opening it followed, until it was stopped
     guessed_for: str = ""  # the description of the symptom that `guess` is about
     steps: int = 0
+    epochs: int = 0  # that were begun
+    credentials: tuple[str, ...] = ()  # the files of keys that it read
     fitted: bool = False  # whether steps count batches of fit() or printed lines
     matched: str | None = None  # the line that limits.output found
     tail: str = ""
@@ -184,6 +187,8 @@ class Observation:
         return next((line for line in self.tail.splitlines() if re.search(pattern, line)), None)
 
     def warning_matching(self, pattern: str) -> str | None:
+        if pattern == self.limits.warning and self.stopped == "symptom" and self.warnings:
+            return self.warnings[-1]  # it matched before its paths and secrets were taken out
         return next((warning for warning in self.warnings if re.search(pattern, warning)), None)
 
     def as_long_as(self, wanted: Limits) -> bool:

@@ -40,9 +40,11 @@ _TOKEN = re.compile(
 )
 _SPECIAL_TOKEN = re.compile(r"(^|_)(pad|unk|oov|mask|[be]os|cls|sep|start|end|next|stop)_token$")
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/_-]{20,}")
+_SYLLABLES = re.compile(r"[A-Z]?[a-z]{0,3}[aeiouy][a-z]+|[AEIOU][a-z]{2,}")
 _HASHED = re.compile(r"(?i)sha|md5|hash|digest|checksum")
 # Random letters and digits change their class at nearly half of all places, and words rarely do.
 _RANDOM_ENOUGH = 0.3
+_MOSTLY_WORDS = 0.5
 
 
 def is_secret(name: str, value: str, quoted: bool = True) -> bool:
@@ -60,6 +62,12 @@ def is_secret(name: str, value: str, quoted: bool = True) -> bool:
     return words.endswith("key") and mixed and bool(re.fullmatch(r"[\w+/=-]{20,}", value))
 
 
+def _is_made_of_words(text: str) -> bool:
+    """As the name of a graph node is, such as `MobileNetV3Small/Conv2D_1/FusedBatchNormV3`."""
+    in_words = sum(len(word) for word in _SYLLABLES.findall(text) if len(word) >= 3)
+    return in_words >= _MOSTLY_WORDS * len(re.sub(r"[+/_-]", "", text))
+
+
 def _is_random(word: str) -> bool:
     """A hash, which is hexadecimal, is left readable."""
     letters = re.sub(r"[+/_-]", "", word)
@@ -68,6 +76,8 @@ def _is_random(word: str) -> bool:
         whole = letters == word and len(word) >= 28 and not re.fullmatch("(?i)[0-9a-fx]+", word)
         if not whole:
             return False
+    elif _is_made_of_words(word):
+        return False
     changes = sum(one != other and one + other != "ul" for one, other in pairwise(classes))
     separators = len(word) - len(letters)
     return changes > _RANDOM_ENOUGH * len(letters) and separators <= len(word) / 8

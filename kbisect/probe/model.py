@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from kbisect.model import secrets
 from kbisect.model.errors import BadInput
 from kbisect.model.privacy import scrub
 from kbisect.model.target import digest
-from kbisect.probe import sources
+from kbisect.probe import credential_files, sources
 from kbisect.probe.secret_literals import in_code, in_unparsed
 from kbisect.store.fingerprint import Code
 
@@ -47,6 +48,8 @@ class Probe:
     notices: list[str] = field(default_factory=list)
     cell_names: dict[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ()  # what runs it, and goes on the side if the user lacks it
+    # Those that its runs have read from files. It grows, and its variants share it.
+    read_secrets: set[str] = field(default_factory=set, compare=False)
 
     def variant(self, name: str, text: str, stands_alone: bool = False) -> "Probe":
         """A script of kbisect's own making, to run in this one's place."""
@@ -58,6 +61,7 @@ class Probe:
             folders=self.folders,
             stands_alone=stands_alone,
             launcher=text,
+            read_secrets=self.read_secrets,
         )
 
     @cached_property
@@ -87,12 +91,19 @@ class Probe:
         )
         return [name.partition(".")[0] for each in top for name in sources.imports(each)]
 
-    @cached_property
+    @property
     def secrets(self) -> frozenset[str]:
+        return self._written_secrets | self.read_secrets
+
+    def learn_secrets(self, files: Iterable[str | Path]) -> None:
+        code = "\n".join(self.python)
+        for file in set(files):
+            self.read_secrets.update(credential_files.secrets_in(Path(file), code))
+
+    @cached_property
+    def _written_secrets(self) -> frozenset[str]:
         found = secrets.in_text(" ".join(self.argv)) | secrets.in_text(self.text)
-        for path, text in self.sources.items():
-            if path.suffix != ".py" and ".env" in path.name:
-                found |= set(re.findall(r"""(?m)^(?:export )?\w+=["']?([^\s"']{12,})""", text))
+        for text in self.sources.values():
             found |= secrets.in_text(text)
         for tree, text in zip(self._trees, self.python, strict=True):
             found |= in_code(tree, text) if tree.body else in_unparsed(text)

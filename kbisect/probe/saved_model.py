@@ -1,49 +1,32 @@
 """Makes a probe of a saved model, without loading it or running any code from it."""
 
-import json
-import zipfile
-import zlib
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from kbisect.agent import tether
 from kbisect.builds.interpreter import users_python
 from kbisect.history.refs import as_version
 from kbisect.model.errors import BadInput
 from kbisect.model.options import Options
-from kbisect.probe import custom_objects
+from kbisect.probe import custom_objects, model_config, model_files, sources
+from kbisect.probe.custom_objects import Definition
 from kbisect.probe.model import IN_SCRATCH, Probe
+from kbisect.probe.model_config import Needed
+from kbisect.probe.model_files import Saved
 from kbisect.store.fingerprint import Code
 
-SUFFIXES = (".keras", ".h5", ".hdf5")
 _SCRIPT = "load_and_predict.py"
 _LAST_KERAS_2 = "2.15.0"
-_LARGEST_CONFIG = 100_000_000
-_HDF5, _ZIP = b"\x89HDF", b"PK"
-_READ_HDF5 = """import h5py, json, sys
-with h5py.File(sys.argv[1], "r") as file:
-    texts = {name: file.attrs.get(name, "") for name in ("model_config", "keras_version")}
-    texts = {n: t.decode() if isinstance(t, bytes) else str(t) for n, t in texts.items()}
-    texts["has_weights"] = bool({"layer_names", "layers", "vars"} & {*file, *file.attrs})
-json.dump(texts, open(sys.argv[2], "w"))
-"""
-
-
-@dataclass(frozen=True)
-class Saved:
-    """What the file says of itself."""
-
-    config: dict[str, Any]
-    version: str
 
 
 def is_named(options: Options) -> bool:
-    return (options.probe or "").lower().endswith(SUFFIXES)
+    if not options.probe:
+        return False
+    is_unzipped = model_files.is_unzipped_model(Path(options.path(options.probe)))
+    return is_unzipped or options.probe.lower().endswith(model_files.SUFFIXES)
 
 
 def with_its_version(options: Options) -> Options:
@@ -58,101 +41,80 @@ def with_its_version(options: Options) -> Options:
 
 
 def load(options: Options) -> Probe:
-    typed, config = options.probe or "", _read(options).config
-    if custom_objects.holds_code(config):
+    typed = options.probe or ""
+    folder = Path(options.cwd)
+    for_model, for_training = _needs(_read(options), typed)
+    definitions = custom_objects.find([*for_model, *for_training], folder)
+    found = [each.needed for each in definitions]
+    if missing := [each for each in for_model if each not in found]:
         raise BadInput(
-            f"{typed} holds Python code, in a Lambda layer, and loading it would run that code.\n"
-            "If you trust the file, save this as load.py, and give kbisect that:\n"
-            f"  import keras\n  keras.models.load_model({typed!r}, safe_mode=False)"
+            f"{typed} needs code of yours: {_names(missing)}.\n"
+            + custom_objects.script_for(typed, missing)
         )
-    if own := custom_objects.named_in({**config, "compile_config": None}):
-        script = custom_objects.script_for(options, own)
-        raise BadInput(f"{typed} needs code of yours: {', '.join(own)}.\n{script}")
-    for_training = custom_objects.named_in(config)
+    notices = [_about(definitions, typed, folder)] if definitions else []
+    supplies, arguments = custom_objects.supplying(definitions)
+    if missing := [each for each in for_training if each not in found]:
+        arguments += ", compile=False"
+        notices.append(
+            f"{typed} is loaded without its training settings, which need code of yours: "
+            f"{_names(missing)}. {custom_objects.script_for(typed, missing)}"
+        )
     template = Template(resources.files(__package__).joinpath(f"{_SCRIPT}.txt").read_text())
-    text = template.substitute(path=repr(typed), options=", compile=False" if for_training else "")
+    if supplies:
+        supplies = f"import sys\n\nsys.path.insert(0, '')\n{supplies}"
+    text = template.substitute(path=repr(typed), supplies=supplies, options=arguments)
+    modules = sources.local_modules(text, [folder]) if supplies else {}
     return Probe(
         name=typed,
         text=text,
         argv=[IN_SCRATCH + _SCRIPT],
-        code=Code(text, (), []),
-        folders=[Path(options.cwd)],
+        code=Code(text, (), sorted(modules.values())),
+        folders=[folder],
         launcher=text,
         is_model=True,
-        sources={Path(options.cwd, _SCRIPT): text},
-        python=(text,),
+        files={path: path.read_bytes() for path in modules},
+        sources={folder / _SCRIPT: text, **modules},
+        python=(text, *modules.values()),
         main={_SCRIPT: text},
-        notices=[_without_training(options, for_training)] if for_training else [],
+        notices=notices,
     )
 
 
-def _without_training(options: Options, names: Sequence[str]) -> str:
-    return (
-        f"{options.probe} is loaded without its training settings, which need code of yours: "
-        f"{', '.join(names)}. A bug in loading those needs a script. "
-        + custom_objects.script_for(options, names)
+def _needs(saved: Saved, typed: str) -> tuple[list[Needed], list[Needed]]:
+    """What the model itself needs of the user's code, and what only its training does."""
+    try:
+        if saved.other_parts:
+            raise model_config.NotPlain(f"may hold Python code, in {saved.other_parts[0]}")
+        return model_config.needed_by(saved.model), model_config.needed_by(saved.training)
+    except model_config.NotPlain as what:
+        raise BadInput(
+            f"{typed} {what}.\n"
+            "kbisect does not load it, since old versions of Keras would run that code. "
+            "If you trust the file, save this as load.py, and give kbisect that:\n"
+            f"  import keras\n  keras.models.load_model({typed!r}, safe_mode=False)"
+        ) from None
+
+
+def _names(needed: Sequence[Needed]) -> str:
+    return ", ".join(each.name for each in needed)
+
+
+def _about(definitions: Sequence[Definition], typed: str, folder: Path) -> str:
+    places = (
+        f"{each.needed.identifier} from {os.path.relpath(each.path, folder)}"
+        for each in definitions
     )
+    return f"{typed} needs code of yours, so the runs take {', '.join(dict.fromkeys(places))}."
 
 
 def _read(options: Options) -> Saved:
     typed = options.probe or ""
     path = Path(options.path(typed))
-    if not path.is_file():
+    if not (path.is_file() or model_files.is_unzipped_model(path)):
         raise BadInput(
             f"There is no file {typed} in {options.cwd}.\nName the file of your saved model."
         )
-    with path.open("rb") as file:
-        start = file.read(200)
     try:
-        if start.startswith(_ZIP):
-            return _from_zip(path)
-        if start.startswith(_HDF5):
-            return _from_hdf5(path, users_python(options))
-        if start.startswith(b"version https://git-lfs"):
-            raise _Unusable("is only a pointer of Git LFS.\nFetch the model with `git lfs pull`.")
-        raise _Unusable(_FOREIGN if start else f"is empty.\n{_AGAIN}")
-    except (zipfile.BadZipFile, zlib.error, ValueError):
-        raise BadInput(f"{typed} {_DAMAGED}") from None
-    except _Unusable as why:
+        return model_files.read(path, lambda: users_python(options))
+    except model_files.Unusable as why:
         raise BadInput(f"{typed} {why}") from None
-
-
-class _Unusable(Exception):
-    """Its message is the rest of a sentence that starts with the file's name."""
-
-
-_AGAIN = "Copy or download it again, or save it again with model.save()."
-_DAMAGED = f"is cut off or damaged.\n{_AGAIN}"
-_FOREIGN = (
-    "is no model that Keras saved.\nGive a file from model.save(), or a script that loads this one."
-)
-_WEIGHTS_ALONE = (
-    "holds weights alone, and no model.\n"
-    "Give a script that builds your model and calls load_weights(), or a file from model.save()."
-)
-
-
-def _from_zip(path: Path) -> Saved:
-    with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-        if "config.json" not in names or archive.getinfo("config.json").file_size > _LARGEST_CONFIG:
-            raise _Unusable(_FOREIGN)
-        about = json.loads(archive.read("metadata.json")) if "metadata.json" in names else {}
-        config = json.loads(archive.read("config.json"))
-    if not (isinstance(config, dict) and "class_name" in config):
-        raise _Unusable(_FOREIGN)
-    return Saved(config, str(about.get("keras_version", "")))
-
-
-def _from_hdf5(path: Path, python: str) -> Saved:
-    """Reads it with the user's h5py, which Keras requires and kbisect does not."""
-    with TemporaryDirectory() as scratch:
-        status, said = tether.run([python, "-c", _READ_HDF5, str(path), "found"], cwd=scratch)
-        if status and "No module named" in said:
-            raise _Unusable(f"cannot be read without h5py.\nRun `{python} -m pip install h5py`.")
-        if status:
-            raise _Unusable(_DAMAGED)
-        found = json.loads(Path(scratch, "found").read_bytes())
-    if not found["model_config"]:
-        raise _Unusable(_WEIGHTS_ALONE if found["has_weights"] else _FOREIGN)
-    return Saved(json.loads(found["model_config"]), found["keras_version"])

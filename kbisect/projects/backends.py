@@ -33,8 +33,20 @@ def settings_in(file: Path) -> dict[str, object]:
     """Keras writes its defaults there on first use, so a missing file gives the same."""
     with suppress(OSError, ValueError, AttributeError):
         stored = json.loads(file.read_bytes())
-        return {key: stored.get(key, value) for key, value in _DEFAULT_SETTINGS.items()}
+        # The backend is compared apart, and Keras writes its switches as false by default.
+        given = {key: value for key, value in stored.items() if key != "backend" and value}
+        return {**_DEFAULT_SETTINGS, **given}
     return dict(_DEFAULT_SETTINGS)
+
+
+def tuning(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in sorted(env.items()) if TUNING.match(name)}
+
+
+def unusual_settings(env: Mapping[str, str]) -> dict[str, object]:
+    """Those of keras.json that are not the default."""
+    stored = settings_in(settings_file(env))
+    return {key: value for key, value in stored.items() if value != _DEFAULT_SETTINGS.get(key)}
 
 
 def chosen(env: Mapping[str, str]) -> str:

@@ -40,8 +40,10 @@ class Project:
     landmark: ClassVar[tuple[str, str] | None] = None  # a tag of that repository, and its commit
     never_ships: ClassVar[re.Pattern[str]] = Layout.never_ships  # paths in its repository
     env: ClassVar[tuple[tuple[str, str], ...]] = ()  # for every run
-    # Each wheel runs on any Python and on the user's other packages. It has nightlies too.
+    # Each wheel runs on any Python and on the user's other packages.
     stands_alone: ClassVar[bool] = False
+    # Its makers publish NAME-nightly. For any other package, anyone may own that name.
+    has_nightlies: ClassVar[bool] = False
     has_backends: ClassVar[bool] = False  # it runs on whichever one the user chooses
     imports: ClassVar[tuple[str, ...]] = ()  # the packages that it loads if they are installed
     oldest: ClassVar[Version] = Version("0")  # of the releases whose commits can be built
@@ -66,7 +68,8 @@ class Project:
 
     def requirement(self, version: str) -> str:
         """What pip needs to install this release or nightly."""
-        return f"{self.name}{'-nightly' if Version(version).is_devrelease else ''}=={version}"
+        is_nightly = self.has_nightlies and Version(version).is_devrelease
+        return f"{self.name}{'-nightly' if is_nightly else ''}=={version}"
 
     def check(self, options: Options, users: Interpreter | None = None) -> None:
         """Refuses a search that cannot be made."""

@@ -40,6 +40,7 @@ class Job:
         """Reads a supervisor's reply, and refuses a run that the machine spoiled."""
         if reply is None or "facts" not in reply:
             raise CutShort(reply["problem"] if reply else "its supervisor was killed")
+        self.probe.learn_secrets(reply["facts"]["credentials"])
         # At once, since a secret that has been cut in half can no longer be recognised.
         hide = partial(secrets.hide, known=self.probe.secrets)
         texts = {key: reply["facts"][key] for key in _TEXTS if key in reply["facts"]}

@@ -1,5 +1,6 @@
 """Chooses where and how probes run: the interpreter, the devices, the runner and each job."""
 
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -193,6 +194,13 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
     probe = request.probe or here.probe
     python = here.users.executable if condition.users_python else build.python
     python = python or here.python.executable
+    env = _probe_env(options) | dict(build.env + condition.env)
+    unset = []
+    if probe.stands_alone:  # it has to bring its settings along, as on another machine
+        unset = [name for name in backends.tuning(os.environ) if name not in env]
+        if backends.unusual_settings(os.environ):
+            env[backends.HOME_VARIABLE] = f"{IN_SCRATCH}settings"
+    is_set_otherwise = bool(unset) or backends.HOME_VARIABLE in env
     order: Order = {
         "argv": probe.argv if probe.shell else [python, *probe.argv],
         "launcher": probe.launcher,
@@ -212,6 +220,7 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
         "only": [] if request.plain or request.timed else list(request.only),
         "forks": [] if request.plain else list(request.forks),
         "wanted": bad_if.argument,
+        "unset": unset,
         "colab": probe.needs_colab,
         "keep": "",
         "verbose": options.verbose or options.ask,
@@ -220,8 +229,9 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
         probe,
         build,
         order,
-        env=_probe_env(options) | dict(build.env + condition.env),
-        cold=bool(request.plain or request.timed or condition.name or build.stands_for),
+        env=env,
+        cold=bool(request.plain or request.timed or condition.name or build.stands_for)
+        or is_set_otherwise,
         timed=request.timed,
         gpus=count.get("gpu", 0),
         required=wanted if wanted and wanted.kind != "cpu" and not condition.name else None,

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from kbisect.agent.hooks.credentials import holds_credentials
 from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
@@ -18,7 +19,7 @@ from kbisect.builds.interpreter import Interpreter, users_python
 from kbisect.model.events import Emit, Note, Notes, Notice
 from kbisect.model.options import Options
 from kbisect.model.units import duration
-from kbisect.probe import history_file
+from kbisect.probe import credential_files, history_file
 from kbisect.probe.load import load_file, load_probe
 from kbisect.probe.model import Probe
 from kbisect.projects import project_named
@@ -36,7 +37,7 @@ from kbisect.session.setup_script import SetUpScript
 from kbisect.session.tester import Pool
 from kbisect.store import results
 from kbisect.store.fingerprint import Setting
-from kbisect.store.folder import PARENT, REPLACED, open_journal, own_paths
+from kbisect.store.folder import PARENT, open_journal, own_paths
 from kbisect.store.inputs import Inputs
 from kbisect.store.journal import Journal
 from kbisect.symptoms import table
@@ -92,7 +93,9 @@ def open_session(
         here = Machine(probe, python, gpus, index, users, tuple(beside))
         leave_out = [folder, cwd / PARENT, cache.root]
         ours = [*own_paths(folder, cwd), cwd / PARENT, *cache.own_paths]
-        protection = Protection(probes, ours, scratch, cache.backups, folder / REPLACED, emit)
+        protection = Protection(
+            probes, ours, scratch, cache.backups, folder / results.REPLACED, emit
+        )
         stack.callback(protection.close)
         local = machine.local_runner(options, wanted, here, protection, scratch, cache, emit)
         stack.callback(local.close)
@@ -106,8 +109,8 @@ def open_session(
         )
         inputs = Inputs(options.cwd, leave_out, cache.backups)
         journal = stack.enter_context(open_journal(folder, options, setting, inputs, emit))
-        for_sharing = {path: text for each in probes for path, text in each.shareable.items()}
-        results.save_sources(folder, for_sharing)
+        _learn_secrets(probes, journal)
+        _save_sources(probes, folder)
 
         job_for = partial(machine.job, options, wanted, here)
         attempts = Attempts(
@@ -126,8 +129,21 @@ def open_session(
             emit(Note(notice))
         try:
             yield Session(options, wanted, folder, emit, here, builder, journal, pool, setup)
+            _save_sources(probes, folder)  # again, since the runs may have read more secrets
         except Compiled:
             raise compiled(options) from None
+
+
+def _learn_secrets(probes: list[Probe], journal: Journal) -> None:
+    read = [file for record in journal.records.values() for file in record.run.credentials]
+    for probe in probes:
+        named = [path for path in probe.sources if holds_credentials(str(path))]
+        probe.learn_secrets([*read, *named, *credential_files.beside(probe.folders)])
+
+
+def _save_sources(probes: list[Probe], folder: Path) -> None:
+    shareable = {path: text for probe in probes for path, text in probe.shareable.items()}
+    results.save_sources(folder, shareable)
 
 
 def _deadline(options: Options, emit: Emit) -> float | None:

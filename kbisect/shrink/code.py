@@ -114,15 +114,15 @@ def relevant(body: Body, wanted: set[str]) -> Body:
     while True:  # a function may use what is defined after it
         before = len(kept)
         for statement in reversed(body):
-            is_setting = _is_setting(statement) and needed(statement) <= imported | wanted
-            if (defined(statement) | changed(statement) - imported) & wanted or is_setting:
+            is_global = is_setting(statement) and needed(statement) <= imported | wanted
+            if (defined(statement) | changed(statement) - imported) & wanted or is_global:
                 kept.add(statement)
                 wanted = wanted | needed(statement)
         if len(kept) == before:
             return [statement for statement in body if statement in kept]
 
 
-def _is_setting(statement: ast.stmt) -> bool:
+def is_setting(statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Call(target)) | ast.Assign([ast.Subscript(target)]):
             name = ast.unparse(target)
@@ -138,13 +138,14 @@ def without_orphans(body: Body, missing: set[str]) -> None:
     """Takes out what uses a name that nothing binds any more."""
     while gone := (missing - bound(*body)) & used(*body):
         for block in list(blocks(body)):
-            orphans = [each for each in block if gone & used(*_own_parts(each))]
+            orphans = [each for each in block if gone & used(*own_parts(each))]
             missing = missing | bound(*orphans)
             block[:] = [each for each in block if each not in orphans]
     mend_empty_blocks(body)
 
 
-def _own_parts(statement: ast.stmt) -> Iterator[ast.AST]:
+def own_parts(statement: ast.stmt) -> Iterator[ast.AST]:
+    """All but the statements inside it."""
     for child in ast.iter_child_nodes(statement):
         if isinstance(child, ast.ExceptHandler):
             yield from filter(None, [child.type])

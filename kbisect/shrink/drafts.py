@@ -13,6 +13,10 @@ from kbisect.model.observation import Observation, Sign
 from kbisect.probe.model import Probe
 from kbisect.shrink import code, inlining, replaying, slicing
 from kbisect.shrink.code import Body
+from kbisect.shrink.feeding import feeding
+from kbisect.shrink.slicing import Spot
+
+_SHORT = 30  # lines
 
 
 @dataclass(frozen=True)
@@ -28,26 +32,29 @@ class Draft:
 
 
 def drafts(
-    probe: Probe, test: str, sign: Sign, recorded: Observation, prints: Collection[slicing.Spot]
+    probe: Probe, test: str, sign: Sign, recorded: Observation, prints: Collection[Spot]
 ) -> Iterator[Draft]:
-    """`prints` are the statements that print something else on the two sides."""
+    """`prints` are the statements that print the symptom. The user's own code is always tried."""
     program: Body = []
     with suppress(SyntaxError, ValueError, RecursionError):
         program = inlining.flattened(probe, test)
-    replays = _replays(program, sign, recorded)
+    replays = _replays(program, sign, recorded, prints)
     slices = _slices(program, sign, recorded, prints, made_up=True)
-    # The user's own check says best what is wrong, if it needs no data and no test runner.
-    has_data = any(step.kind == "data" for step in recorded.recording)
-    is_short = len(code.text_of(program).splitlines()) < 30
-    stands_alone = not has_data and "pytest" not in code.used(*program)
-    is_own = (sign.kind == "raises" and _raised_by_user(sign)) or sign.kind == "differs"
-    ordered = (
-        chain(slices, replays) if is_own and is_short and stands_alone else chain(replays, slices)
-    )
-    for body in ordered:
+    in_order = (slices, replays) if _reads_well(program, sign, prints) else (replays, slices)
+    for body in chain(*in_order):
         yield Draft(body)
     for body in _slices(program, sign, recorded, prints, made_up=False):
         yield Draft(body, stands_alone=False)
+
+
+def _reads_well(program: Body, sign: Sign, prints: Collection[Spot]) -> bool:
+    """The user's own check says best what is wrong, if it is short and needs no test runner."""
+    if len(code.text_of(program).splitlines()) >= _SHORT or "pytest" in code.used(*program):
+        return False
+    if sign.kind == "differs":
+        printing = [each for each in program if any(code.holds(each, *spot) for spot in prints)]
+        return bool(printing) and all(map(slicing.names_what_it_prints, printing))
+    return sign.kind == "raises" and _raised_by_user(sign)
 
 
 def _raised_by_user(sign: Sign) -> bool:
@@ -55,29 +62,37 @@ def _raised_by_user(sign: Sign) -> bool:
     return not last or last.mine or "testing" in last.file or "unittest" in last.file
 
 
-def _replays(program: Body, sign: Sign, recorded: Observation) -> Iterator[Body]:
+def _own_frames(sign: Sign) -> list[Spot]:
+    frames = sign.error.frames if sign.error else ()
+    return [(frame.file, frame.line) for frame in frames if frame.mine]
+
+
+def _replays(
+    program: Body, sign: Sign, recorded: Observation, prints: Collection[Spot]
+) -> Iterator[Body]:
     raises = sign.kind == "raises" and not _raised_by_user(sign)
     error = sign.error if raises else None
     steps = recorded.steps if recorded.stopped == "symptom" or raises else 0
-    if not (body := replaying.replayed(recorded.recording, program, error, max(steps, raises))):
+    body = replaying.replayed(recorded.recording, program, error, max(steps, raises))
+    if not body:
         return
     if raises or sign.kind in ("warns", "hangs"):
         yield from _whole_and_sliced(_failing(body, sign, recorded))
-    else:
-        yield replaying.observing_results(body)
+        return
+    looking = _own_frames(sign)[-1:] if sign.kind == "raises" else prints
+    is_known = looking and program and sign.kind != "nan"
+    yield replaying.observing_results(
+        body, feeding(program, looking, recorded.recording) if is_known else None
+    )
 
 
 def _slices(
-    program: Body,
-    sign: Sign,
-    recorded: Observation,
-    prints: Collection[slicing.Spot],
-    made_up: bool,
+    program: Body, sign: Sign, recorded: Observation, prints: Collection[Spot], made_up: bool
 ) -> Iterator[Body]:
-    if not (body := deepcopy(program)):
+    body = deepcopy(program)
+    if not body:
         return
-    frames = sign.error.frames if sign.error else ()
-    spots = [(frame.file, frame.line) for frame in frames if frame.mine]
+    spots = _own_frames(sign)
     slicing.as_it_ran(body, recorded.recording, [*spots, *prints])
     if made_up:
         slicing.with_made_up_data(body, recorded.recording)
@@ -86,7 +101,11 @@ def _slices(
     if sign.kind in ("raises", "warns", "hangs"):
         yield from _whole_and_sliced(_failing(body, sign, recorded))
         return
-    body = slicing.observing(body, prints)
+    was_stopped_in_fit = recorded.stopped == "symptom" and recorded.fitted
+    if prints and not was_stopped_in_fit:
+        body = slicing.observing(body, prints)
+    else:
+        body = slicing.observing_training(body, recorded.epochs if recorded.stopped else 0)
     if marks := list(filter(code.is_observation, body)):
         body = body[: body.index(marks[-1]) + 1]
         kept = code.relevant([each for each in body if each not in marks], code.used(*marks))

@@ -32,6 +32,10 @@ def _number(node: ast.AST) -> int:
     return getattr(node, "number", -1)
 
 
+def of_settings(body: Body) -> list[Edit]:
+    return [Edit("delete", _number(each)) for each in body if getattr(each, "is_setting", False)]
+
+
 def groups(body: Body) -> Iterator[list[Edit]]:
     """Edits of one kind, which are worth trying all at once. Those that gain most come first."""
     statements = [each for block in code.blocks(body) for each in block if each is not body[-1]]
@@ -78,8 +82,12 @@ def _rebinds(statement: ast.stmt, statements: Body) -> bool:
 
 def _is_needed(statement: ast.stmt) -> bool:
     """Whether the next run would fail for certain without this statement."""
-    needed = r"return\b|super\(|seen\.append|\w+\.compile\(|def (__init__|call)\b|pass$"
-    return bool(re.match(needed, ast.unparse(statement))) or "seen.append" in ast.unparse(statement)
+    needed = r"return\b|super\(|\w+\.compile\(|def (__init__|call)\b|pass$"
+    return bool(re.match(needed, ast.unparse(statement))) or _gathers(statement)
+
+
+def _gathers(statement: ast.stmt) -> bool:
+    return any(getattr(node, "gathers", False) for node in ast.walk(statement))
 
 
 def _may_matter(keyword: ast.keyword) -> int:

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import tokenize
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -52,6 +53,20 @@ def setting_of(run: Observation, sign: Sign, module: str, seed: int | None) -> S
     )
 
 
+def users_settings(variables: Mapping[str, str], stored: Mapping[str, object]) -> Body:
+    """Statements for the variables that tune a backend, and for the keys of keras.json."""
+    lines = [f"os.environ[{name!r}] = {text!r}" for name, text in variables.items()]
+    for key, value in stored.items():
+        if key in ("floatx", "epsilon", "image_data_format"):
+            lines.append(f"keras.backend.set_{key}({value!r})")
+        else:
+            lines.append(f"os.environ[{f'KERAS_{key.upper()}'!r}] = {str(value).lower()!r}")
+    statements = code.parse("\n".join(lines))
+    for statement in statements:
+        statement.is_setting = True  # type: ignore[attr-defined]
+    return statements
+
+
 def for_trial(body: Body, setting: Setting) -> str:
     """Each observation goes to kbisect."""
     body = deepcopy(body)
@@ -69,9 +84,9 @@ def for_trial(body: Body, setting: Setting) -> str:
 
 
 def as_script(body: Body, check: Check | None, setting: Setting, remark: str) -> str:
-    head, rest = _completed(
-        _checked(body, check.plain(setting.has_numpy) if check else ""), setting
-    )
+    taken = code.bound(*body) | code.used(*body)
+    checking = check.plain(setting.has_numpy, taken) if check else ""
+    head, rest = _completed(_checked(body, checking), setting)
     lines = [*_lines(head), "", *_lines(rest[:-1]), f"# {remark}", *_lines(rest[-1:])]
     return "\n".join(lines).strip() + "\n"
 
@@ -90,6 +105,7 @@ def as_test(body: Body, check: Check | None, setting: Setting) -> str:
 
 def _checked(body: Body, check: str) -> Body:
     body = [each for each in deepcopy(body) if not code.is_observation(each)] + code.parse(check)
+    code.without_unused(body)
     names = sorted(
         {n for n in code.bound(*body) if re.fullmatch(r"[a-z_]+_\d+", n)}, key=_by_number
     )
@@ -161,6 +177,7 @@ def _lines(body: Body) -> list[str]:
 
 
 def _double_quoted(text: str) -> str:
+    text = re.sub(r"""(?m)(?<=, )f'([^'"\n]*)'$""", r'f"\1"', text)  # the message of a check
     lines = text.splitlines(keepends=True)
     for token in tokenize.generate_tokens(iter(text.splitlines(keepends=True)).__next__):
         if token.type == tokenize.STRING and re.fullmatch(r"""'[^'"\n]*'""", token.string):
@@ -174,6 +191,10 @@ def _double_quoted(text: str) -> str:
 def _wrapped(line: str) -> list[str]:
     """A long statement is broken after the commas of its last, outermost brackets."""
     depth, opened, commas = 0, 0, list[int]()
+    checked = re.fullmatch(r"""(\s*)(assert .*?), (f["'].*)""", line)
+    if len(line) > _WIDTH and checked:
+        indent, condition, message = checked.groups()
+        return [f"{indent}{condition}, (", f"{indent}    {message}", f"{indent})"]
     if len(line) <= _WIDTH or line[-1] not in ")]}":
         return [line]
     with suppress(tokenize.TokenError, SyntaxError):

@@ -3,16 +3,18 @@
 import ast
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from kbisect.agent.recording.replay import OWN
+from kbisect.agent.recording.replay import OWN, STREAM
 from kbisect.model.observation import Raised, Recorded
 from kbisect.shrink import code
 from kbisect.shrink.code import Body
+from kbisect.shrink.feeding import spots_of
+from kbisect.shrink.slicing import Spot
 from kbisect.symptoms.places import place_of
 
 _MARGIN = 2  # times as many steps as the recorded run took to show the symptom
@@ -22,14 +24,18 @@ _DEFAULT_BATCH = 32
 def replayed(
     recording: Sequence[Recorded], program: Body, until_error: Raised | None, steps: int
 ) -> Body:
-    """`until_error` is what the last call must raise. `steps` cut a last `fit` short."""
+    """`until_error` is what the last call must raise. `steps` size a last `fit`."""
     calls = _calls(recording, until_error)
-    parts = [(each, call.replicas) for call in calls for each in code.parse(call.code)]
+    parts = []
+    for call in calls:
+        statements = code.parse(call.code)
+        statements[-1].made_at = spots_of(call.file)[-1:]  # type: ignore[attr-defined]
+        parts += [(statement, call.replicas) for statement in statements]
     if not parts:
         return []
     body = [statement for statement, _ in parts]
     if steps:
-        _shorten(body, _MARGIN * steps)
+        _size_last_fit(body, _MARGIN * steps)
     definitions = _definitions(body, program)
     replicas = dict(parts)
     _nest(body, replicas)
@@ -65,21 +71,30 @@ def _calls(recording: Sequence[Recorded], until_error: Raised | None) -> list[Re
     return [] if until_error else calls
 
 
-def _shorten(body: Body, steps: int) -> None:
-    """Gives a `fit` that was stopped at the symptom no more epochs than it needs."""
-    match body[-1]:
-        case ast.Assign(value=call) | ast.Expr(call) if ".fit(" in ast.unparse(call):
-            data, keywords = ast.Tuple(getattr(call, "args", [])), getattr(call, "keywords", [])
-            given = {each.arg: each for each in keywords}
-            numbers = {n: getattr(each.value, "value", None) for n, each in given.items()}
-            sources = [each for each in body if code.defined(each) & code.used(data)]
-            shapes = (
-                n.elts[0] for n in code.nodes(*sources) if isinstance(n, ast.Tuple) and n.elts
-            )
-            rows = next((n.value for n in shapes if isinstance(n, ast.Constant)), None)
-            if isinstance(rows, int) and isinstance(epochs := numbers.get("epochs"), int):
-                per_epoch = math.ceil(rows / (numbers.get("batch_size") or _DEFAULT_BATCH))
-                given["epochs"].value = ast.Constant(min(epochs, math.ceil(steps / per_epoch)))
+def _size_last_fit(body: Body, steps: int) -> None:
+    """Gives a `fit` that ended at the symptom as many epochs as it needs to get there."""
+    call = getattr(body[-1], "value", None)
+    if not (isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "fit"):
+        return
+    given = {each.arg: getattr(each.value, "value", None) for each in call.keywords}
+    names = code.used(*call.args)
+    sources = list(code.nodes(*(each for each in body if code.defined(each) & names)))
+    shapes = (node.elts[0] for node in sources if isinstance(node, ast.Tuple) and node.elts)
+    rows = next((size.value for size in shapes if isinstance(size, ast.Constant)), None)
+    if not isinstance(rows, int):
+        return
+    batched = (n.args[0] for n in sources if isinstance(n, ast.Call) and _is_batching(n))
+    batch = next((ast.literal_eval(size) for size in batched), given.get("batch_size"))
+    epochs = math.ceil(steps / math.ceil(rows / (batch or _DEFAULT_BATCH)))
+    if not any(name.startswith(STREAM) for name in names):  # then an epoch is as long as the user's
+        epochs = min(epochs, given.get("epochs") or 1)
+    call.keywords = [each for each in call.keywords if each.arg != "epochs"]
+    if epochs > 1:
+        call.keywords.append(ast.keyword("epochs", ast.Constant(epochs)))
+
+
+def _is_batching(call: ast.Call) -> bool:
+    return getattr(call.func, "attr", "") == "batch"
 
 
 def _definitions(body: Body, program: Body) -> Body:
@@ -150,15 +165,14 @@ def _swap(old: ast.AST, new: ast.AST, node: ast.AST) -> ast.AST:
     return new if node is old else node
 
 
-def observing_results(body: Body) -> Body:
-    """Each result that is no part of a model is observed as soon as it is there."""
+def observing_results(body: Body, made_at: Collection[Spot] | None) -> Body:
+    """Observes the result of each call that the user made at one of these spots, or anywhere."""
     observed: Body = []
     for statement in body:
         observed.append(statement)
-        inside = statement.body if isinstance(statement, ast.With) else [statement]
-        for each in inside:
-            match each:
-                case ast.Assign([ast.Name(name)], value) if code.used(value) - {"np", "rng", "tf"}:
-                    if not getattr(each, "file", ""):  # it is none of the user's definitions
-                        observed.append(code.observation(ast.Name(name, ast.Load())))
+        for each in statement.body if isinstance(statement, ast.With) else [statement]:
+            spots = getattr(each, "made_at", None)
+            is_wanted = spots is not None and (made_at is None or set(spots) & set(made_at))
+            if is_wanted and isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Name):
+                observed.append(code.observation(ast.Name(each.targets[0].id, ast.Load())))
     return observed

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from kbisect.model.observation import Recorded
 from kbisect.shrink import code
+from kbisect.shrink.checks import noun_for
 from kbisect.shrink.code import Body
 
 Spot = tuple[str, int]  # a file's name and a line
@@ -56,27 +57,93 @@ def ending_in_error(body: Body, spots: Sequence[Spot]) -> Body:
     return body[: body.index(last) + 1]
 
 
+def names_what_it_prints(statement: ast.stmt) -> bool:
+    """A plain print does, and so does a loop over some objects. A loop over names does not."""
+    match statement:
+        case ast.For(ast.Name(), _, [ast.Expr()], []):
+            return True
+    return isinstance(statement, ast.Expr)
+
+
 def observing(body: Body, spots: Collection[Spot]) -> Body:
-    """The prints at these spots become observations. One in a loop or a function fills a list."""
-    gathered = False
+    """The prints at these spots become observations. One in a loop or a function fills lists."""
+    taken = code.bound(*body) | code.used(*body)
+    lists: list[str] = []
 
-    def change(node: ast.AST) -> object:
-        nonlocal gathered
-        if not (isinstance(node, ast.Expr) and any(code.holds(node, *spot) for spot in spots)):
-            return node
-        if not (isinstance(node.value, ast.Call) and node.value.args):
-            return node
-        values = [part for each in node.value.args for part in _values(each)] or node.value.args[:1]
-        if node in top:
-            return list(map(code.observation, values))
-        gathered = True
-        return code.parse(f"seen.append(({', '.join(map(ast.unparse, values))}))")
+    def printed(node: ast.AST) -> list[ast.expr]:
+        match node:
+            case ast.Expr(ast.Call(_, [first, *_] as arguments)) if any(
+                code.holds(node, *spot) for spot in spots
+            ):
+                return [part for each in arguments for part in _values(each)] or [first]
+        return []
 
-    top = list(body)
-    code.replace_nodes(body, change)
-    if gathered:
-        body = [*code.parse("seen = []"), *body, code.observation(code.expression("seen"))]
-    return body
+    def list_for(value: ast.expr) -> str:
+        noun = noun_for(ast.unparse(value), ())
+        plural = f"{noun}es" if noun.endswith("ss") else noun.removesuffix("s") + "s"
+        name = f"all_{plural}" if plural in taken else plural
+        while name in taken:
+            name += "_too"
+        taken.add(name)
+        return name
+
+    def gathering(node: ast.AST) -> object:
+        appends = []
+        for value in printed(node):
+            lists.append(list_for(value))
+            appends += code.parse(f"{lists[-1]}.append({ast.unparse(value)})")
+            appends[-1].gathers = True  # type: ignore[attr-defined]
+        return appends or node
+
+    observed: Body = []
+    for statement in body:
+        match statement:
+            case ast.For(target, items, [only], []) if printed(only):
+                loop = f"for {ast.unparse(target)} in {ast.unparse(items)}"
+                for value in printed(only):
+                    name = list_for(value)
+                    observed += code.parse(f"{name} = [{ast.unparse(value)} {loop}]")
+                    observed.append(code.observation(code.expression(name)))
+            case _ if printed(statement):
+                observed += map(code.observation, printed(statement))
+            case _:
+                code.replace_nodes([statement], gathering)
+                observed.append(statement)
+    empty = code.parse("\n".join(f"{name} = []" for name in lists))
+    return [*empty, *observed, *(code.observation(code.expression(name)) for name in lists)]
+
+
+def observing_training(body: Body, epochs: int) -> Body:
+    """Observes what each `fit` logs. `epochs`, unless 0, is how many the symptom took to show."""
+    fits = [node for node in code.nodes(*body) if _is_call_of(node, "fit")]
+    for call in fits:
+        for given in call.keywords:  # type: ignore[attr-defined]
+            if given.arg == "epochs" and epochs:
+                given.value = ast.Constant(2 * epochs)
+    if not fits:
+        return body
+
+    def keeping(node: ast.AST) -> object:
+        match node:
+            case ast.Expr(value) | ast.Assign(_, value) | ast.Return(value) if value in fits:
+                assert value
+                named = code.parse(f"history = {ast.unparse(value)}")
+                node.value = code.expression("history")
+                in_function = [] if node in at_top else code.parse("global history")
+                is_idle = isinstance(node, ast.Expr) or ast.unparse(node) == "history = history"
+                return [*in_function, *named, *([] if is_idle else [node])]
+        return node
+
+    acting = [each for each in body if not isinstance(each, code.DEFINITIONS)]
+    at_top = set(code.nodes(*acting))
+    training = [each for each in acting if set(ast.walk(each)).intersection(fits)]
+    body = body[: body.index(training[-1]) + 1] if at_top.issuperset(fits) else body
+    code.replace_nodes(body, keeping)
+    return [*body, code.observation(code.expression("history"))]
+
+
+def _is_call_of(node: ast.AST, method: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == method
 
 
 def _values(printed: ast.expr) -> Iterator[ast.expr]:

@@ -25,6 +25,7 @@ from kbisect.store.results import (
     DIFF,
     PAGE,
     PATCH,
+    REPLACED,
     REPORT,
     REPRODUCER,
     RESULT,
@@ -33,7 +34,6 @@ from kbisect.store.results import (
 
 PARENT = "kbisect-out"
 CELL_PREFIX = f"{PARENT}/cell-"  # of the notebooks in which `%%kbisect` saves its cells
-REPLACED = "replaced"  # contents of the user's files that could not stay in their place
 # The journal moves last, so that a move that was cut short is taken up again.
 _OURS = (
     ARCHIVE,

@@ -112,9 +112,7 @@ class Inputs:
 
     def _now(self, name: str) -> str:
         if name == SETTINGS:
-            return digest(
-                {key: text for key, text in os.environ.items() if backends.TUNING.match(key)}
-            )
+            return digest(backends.tuning(os.environ))
         if name.startswith("$"):
             value = os.environ.get(name[1:])
             # A token may be renewed without any effect on the probe.
@@ -149,6 +147,11 @@ class Inputs:
             return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:20]
         except OSError:
             return _MISSING
+
+
+def variables_read(run: Observation) -> list[str]:
+    given = (name for name, found in run.inputs.items() if found != _MISSING)
+    return [name for name in given if name[0] == "$" and name != SETTINGS]
 
 
 def files_read(run: Observation) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from kbisect.agent.files.keeping import keep
 from kbisect.model.errors import BadInput
 from kbisect.model.records import load
 from kbisect.model.result import SCHEMA, Findings
@@ -14,6 +15,7 @@ from kbisect.store.journal import Journal, refuse_newer
 REPORT, RESULT, DIFF, PATCH = "report.md", "result.json", "culprit.diff", "suggested.patch"
 COMMIT = "commit-search"  # the result folder of the search that follows one of environments
 REPRODUCER = "reproducer.py"
+REPLACED = "replaced"  # contents of the user's files that could not stay in their place
 ARCHIVE, PAGE = "report.zip", "report.html"
 
 
@@ -36,11 +38,21 @@ def write(path: Path, text: str) -> None:
 
 def save(folder: Path, findings: Findings, report: str, diff: str, patch: str) -> None:
     texts = {DIFF: diff, PATCH: patch, REPRODUCER: findings._story.reproducer, REPORT: report}
+    earlier = stored_findings(folder)
+    if earlier and _is_edited(folder / REPRODUCER, earlier._story.reproducer):
+        if findings._story.reproducer == earlier._story.reproducer:
+            del texts[REPRODUCER]
+        else:
+            keep(str(folder / REPRODUCER), REPRODUCER, str(folder / REPLACED), may_move=True)
     for name, text in (texts | {RESULT: as_json(findings)}).items():
         if text:
             write(folder / name, text)
         else:
             (folder / name).unlink(missing_ok=True)
+
+
+def _is_edited(path: Path, written: str) -> bool:
+    return path.is_file() and path.read_bytes() != written.encode(errors="surrogateescape")
 
 
 def save_sources(folder: Path, sources: Mapping[Path, str]) -> None:

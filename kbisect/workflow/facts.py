@@ -12,7 +12,7 @@ from kbisect.workflow.explain import Explained
 from kbisect.workflow.models.parting import Parted
 from kbisect.workflow.models.rewrite import AroundRewrite
 from kbisect.workflow.packages.all_causes import Mended
-from kbisect.workflow.shrinking import Refusal, Shrunk
+from kbisect.workflow.shrinking import OwnFault, Refusal, Shrunk
 
 
 @dataclass(frozen=True)
@@ -37,4 +37,4 @@ class Facts:
     environments: OfEnvironments | None = None
     parted: Parted | None = None
     rewrite: AroundRewrite | None = None
-    shrunk: Shrunk | Refusal | None = None
+    shrunk: Shrunk | Refusal | OwnFault | None = None

@@ -1,19 +1,20 @@
 """The code that stands for the user's arrays in a reproducer."""
 
 import numpy as np
-import pytest
 
 from kbisect.agent.recording.made_up import MadeUp, Unknown
+from kbisect.agent.recording.vocabulary import Vocabulary
 
 SALARIES = np.array([[734.25, 518.5], [903.75, 611.5]], "float32")
 
 
-def remade(array, source, has_read_data=False):
+def remade(array, source):
     def no_reference(value):
         raise Unknown
 
-    made_up = MadeUp(has_read_data, no_reference)
-    made_up.source = source
+    vocabulary = Vocabulary(["json"])
+    vocabulary.add(source)
+    made_up = MadeUp(vocabulary, no_reference)
     return eval(made_up.code(array), {"np": np, "rng": np.random.default_rng(0)})
 
 
@@ -21,9 +22,8 @@ def test_a_small_array_that_the_script_spells_out_stays():
     assert (remade(SALARIES, f"x = np.array({SALARIES.tolist()})") == SALARIES).all()
 
 
-@pytest.mark.parametrize("has_read_data", [False, True], ids=["from a database", "from a file"])
-def test_a_small_array_from_elsewhere_keeps_only_its_shape_and_type(has_read_data):
-    array = remade(SALARIES, "x = fetch()", has_read_data)
+def test_a_small_array_from_elsewhere_keeps_only_its_shape_and_type():
+    array = remade(SALARIES, "x = fetch()")
 
     assert (array.shape, array.dtype) == (SALARIES.shape, SALARIES.dtype)
     assert not np.isin(array, SALARIES).any()

@@ -70,6 +70,7 @@ class _Watcher:
 
     def on_epoch_begin(self, _: Any, epoch: int, logs: Any = None) -> None:
         self._done = 0
+        channel.send("epoch")
 
     def on_train_batch_end(self, callbacks: Any, batch: int, logs: Any = None) -> None:
         # With steps_per_execution, `batch` is a group's first step before 3.11, and its last since.

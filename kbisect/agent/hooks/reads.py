@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..wire import channel
+from .credentials import holds_credentials
 from .origins import is_users
 from .stand_ins import stand_in_for
 
@@ -29,6 +30,8 @@ class Reader:
         self._watch_stat()
 
     def opened(self, path: Any, mode: Any = None, flags: int = 0) -> None:
+        if isinstance(path, _PATHS) and not flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
+            self._note_credentials(os.fsdecode(path))
         if not (file := self._users(path)):
             return
         if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
@@ -39,6 +42,11 @@ class Reader:
             file = _BYTECODE.sub(r"\1.py", file)
             is_data = len(self._sent) >= _MOST_FILES and not file.endswith(".py")
             self._send(os.path.dirname(file) + "/*" if is_data else file)
+
+    def _note_credentials(self, path: str) -> None:
+        """Wherever they lie, and however many files the probe has read."""
+        if holds_credentials(f"/{path}") and is_users(os.path.abspath(path)):
+            channel.send("credentials", path=os.path.abspath(path))
 
     def listed(self, path: Any = None) -> None:
         folder = self._users("." if path is None else path)
@@ -66,6 +74,7 @@ class Reader:
     def _watch_variables(self) -> None:
         variables: Any = type(os.environ)
         get, keys, copying = variables.__getitem__, variables.keys, [(0, 0)]
+        given = set(os.environb)
 
         def reading(environ: Any, name: Any) -> Any:
             frame: Any = sys._getframe(1)
@@ -77,6 +86,8 @@ class Reader:
                 frame = frame.f_back
             if is_users(frame.f_code.co_filename) and (id(frame), frame.f_lasti) != copying[0]:
                 self._send(f"${os.fsdecode(name) if isinstance(name, bytes) else name}")
+                if os.fsencode(name) in given:
+                    sys.audit("kbisect.variable")
             return get(environ, name)
 
         def listing(environ: Any) -> Any:

@@ -92,7 +92,7 @@ def start() -> None:
     elif job["record"]:
         from ..recording import recorder
 
-        recorder.start(job)
+        recorder.start(job, importer)
 
 
 def _audit(job: Job, importer: Importer) -> None:

@@ -5,16 +5,14 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, islice
-from types import GeneratorType
 from typing import Any, Tuple
 
 from ..hooks.imports import Importer
 from ..hooks.origins import is_users
 from ..wire import channel
-from . import examination
+from . import examination, streams
 from .examination import Batch, Facts
 from .made_up import as_array
 from .summaries import leaves, mapped, summaries
@@ -34,6 +32,7 @@ _ROWS, _ROWS_IF_LARGE, _LARGE = 8, 2, 10_000  # numbers in a row
 
 def start(importer: Importer) -> None:
     watcher = _Watcher()
+    importer.after("tensorflow", streams.watch_tensorflow)
     for module in _MODULES:
         importer.after(module, watcher.attach)
     for package in ("keras", "tf_keras"):
@@ -118,15 +117,14 @@ class _Watcher:
 def _for_two_readers(args: tuple[Any, ...], kwargs: Facts) -> tuple[Arguments, Arguments]:
     """The arguments twice, so that a batch which the examination takes is not lost to the probe."""
     x = args[0] if args else kwargs.get("x")
-    if not isinstance(x, GeneratorType):
+    if not streams.is_used_up_by_reading(x):
         return (args, kwargs), (args, kwargs)
-    first = list(islice(x, 1))
+    whole, first = streams.twice(x)  # type: ignore[arg-type]
 
-    def with_x(batches: Iterable[Any]) -> Arguments:
-        generator = (batch for batch in batches)  # Keras takes no other kind of iterator
-        return ((generator, *args[1:]), kwargs) if args else (args, {**kwargs, "x": generator})
+    def with_x(batches: Any) -> Arguments:
+        return ((batches, *args[1:]), kwargs) if args else (args, {**kwargs, "x": batches})
 
-    return with_x(chain(first, x)), with_x(first)
+    return with_x(whole), with_x(iter(first))
 
 
 def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> Batch | None:
@@ -135,7 +133,10 @@ def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> B
     y = args[1] if args[1:] and use not in ("predict", "__call__") else kwargs.get("y")
     weights = kwargs.get("sample_weight")
     if use != "__call__" and not isinstance(x, (list, tuple, dict)) and not hasattr(x, "shape"):
-        first = next(iter(x), None) if hasattr(x, "__iter__") else x[0]
+        try:
+            first = streams.first_of(x)
+        except streams.Empty:
+            return None
         x, y, weights = (
             (*first, None, None)[:3] if isinstance(first, (tuple, list)) else (first, None, None)
         )

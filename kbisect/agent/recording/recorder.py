@@ -10,13 +10,16 @@ import re
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from ..hooks import statements
+from ..hooks.imports import Importer
 from ..hooks.origins import is_users
 from ..wire import channel
 from ..wire.job import Job
+from . import streams
 from .callees import callee_of
 from .made_up import Unknown
 from .replay import Replay
@@ -25,15 +28,29 @@ _MOST_CALLS = 500
 _NO_CALLS = re.compile(
     r"<.*|__(new|del|getattr|getattribute|repr|str|format|hash|eq|len|bool|iter|array|init_subclass|instancecheck)__"
 )
-_NO_DATA = re.compile(r"\.(pyc?|ini|toml|cfg|ipynb)$|/\.|^/(dev|proc|sys|etc|usr/share)/")
+_NO_DATA = re.compile(r"\.(pyc?|ipynb)$|/\.[^/]+/|^/(dev|proc|sys|etc|usr/share)/")
 
 
 def _record(**step: Any) -> None:
     channel.send("item", of="recording", **step)
 
 
-def start(job: Job) -> None:
+@contextmanager
+def _own_faults() -> Iterator[None]:
+    """The probe must not fail through them, and a reproducer that they spoil must say so."""
+    try:
+        yield
+    except Unknown:  # the draft then lacks this, and its runs will tell
+        pass
+    except Exception as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = os.path.basename(last.filename)
+        _record(kind="fault", code=type(error).__name__, file=where, line=last.lineno)
+
+
+def start(job: Job, importer: Importer) -> None:
     recorder = _Recorder(job)
+    importer.after("tensorflow", streams.watch_tensorflow)
     sys.addaudithook(recorder.audit)
     threading.settrace(recorder.on_call)
     sys.settrace(recorder.on_call)
@@ -52,7 +69,7 @@ class _Recorder:
     def __init__(self, job: Job) -> None:
         self._packages = (job["module"], "keras")
         self._ours = (job["scratch"], job["bytecode"], job["installs"])
-        self._replay = Replay(self._packages, job["record"] == "with data")
+        self._replay = Replay(self._packages)
         self._lines: set[tuple[str, int]] = set()
         self._files: set[str] = set()
         self._written: set[str] = set()
@@ -67,13 +84,14 @@ class _Recorder:
         if is_own := is_users(file):
             if file not in self._files:
                 self._files.add(file)
-                self._replay.made_up.source += "".join(linecache.getlines(file))
+                self._replay.vocabulary.add("".join(linecache.getlines(file)))
         elif self._inside:
             return None
         if not self._inside and self._is_at_the_door(frame, is_own):
             self._inside, self._result, self._is_written = frame, ("", None), False
-            with suppress(Exception):  # the replay then lacks this call, and its runs will tell
+            with _own_faults():
                 self._write(frame)
+            _give_stand_ins(frame, self._replay.stand_ins)
             return self._on_event
         return self._on_event if is_own else None
 
@@ -95,18 +113,21 @@ class _Recorder:
 
     def _write(self, frame: Any) -> None:
         self._calls += 1
+        self._replay.stand_ins = {}
         if callee := callee_of(frame):
             lines, name = self._replay.statements(callee)
             self._is_written = True
             is_made = callee.function.__name__ == "__init__"
             self._result = name, callee.receiver if is_made else None
-            _record(kind="call", code="\n".join(lines), replicas=_replicas())
+            caller = statements.stack_name(frame.f_back)
+            _record(kind="call", code="\n".join(lines), file=caller, replicas=_replicas())
 
     def _on_event(self, frame: Any, event: str, argument: Any) -> Any:
         if frame is self._inside and event == "return":
             self._inside, (name, made) = None, self._result
             if name:
-                self._replay.returned(name, argument if made is None else made)
+                with _own_faults():
+                    self._replay.returned(name, argument if made is None else made)
             self._just_left = frame if self._is_written else None
             if name and argument is None and made is None:
                 _record(kind="void", code=name)
@@ -119,21 +140,29 @@ class _Recorder:
                 self._lines.add((file, frame.f_lineno))
                 _record(kind="ran", file=os.path.basename(file), line=frame.f_lineno)
             if frame in self._readings:
-                self._after_reading(frame, event, argument)
+                with _own_faults():
+                    self._after_reading(frame, event, argument)
         return self._on_event
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or self._inside or not isinstance(arguments[0], (str, os.PathLike)):
-            return
-        path = os.path.abspath(arguments[0])
-        if arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+        if event in ("open", "kbisect.variable") and not self._inside:
+            with _own_faults():
+                if event != "open" or self._opens_data(arguments[0], arguments[2]):
+                    self._note_reading()
+
+    def _opens_data(self, file: Any, flags: int) -> bool:
+        if not isinstance(file, (str, os.PathLike)):
+            return False
+        path = os.path.abspath(file)
+        if flags & (os.O_WRONLY | os.O_TRUNC):
             self._written.add(path)
         if path in self._written or path.startswith(self._ours) or not is_users(path):
-            return
-        if _NO_DATA.search(path.replace(os.getcwd(), "", 1)) or not os.path.isfile(path):
-            return
-        self._replay.made_up.has_read_data = True
-        frames = [f for f, _ in traceback.walk_stack(None) if is_users(f.f_code.co_filename)]
+            return False
+        return not _NO_DATA.search(path.replace(os.getcwd(), "", 1)) and os.path.isfile(path)
+
+    def _note_reading(self) -> None:
+        stack = traceback.walk_stack(sys._getframe())
+        frames = [frame for frame, _ in stack if is_users(frame.f_code.co_filename)]
         for index, frame in enumerate(frames):
             if node := statements.node_at(frame.f_code.co_filename, frame.f_lineno):
                 self._readings.setdefault(frame, _Reading(node, frames[index + 1 :]))
@@ -144,10 +173,11 @@ class _Recorder:
         if event != "return" and node.lineno <= frame.f_lineno <= node.end_lineno:
             return
         del self._readings[frame]
-        made_up, nodes, lines = self._replay.made_up, list(ast.walk(node)), []
+        nodes = list(ast.walk(node))
+        lines = []
         if event == "return" and any(isinstance(each, ast.Return) for each in nodes):
             with suppress(Unknown):
-                lines.append(f"return {made_up.code(argument, is_setting=True)}")
+                lines.append(f"return {self._like(argument)}")
         else:
             members = [each for each in nodes if isinstance(each, ast.Attribute)]
             filled: list[Any] = [
@@ -156,12 +186,35 @@ class _Recorder:
             stored = [n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)]
             for name in dict.fromkeys(getattr(each, "id", "") for each in stored + filled):
                 with suppress(Unknown, KeyError):
-                    lines.append(f"{name} = {made_up.code(frame.f_locals[name], is_setting=True)}")
+                    lines.append(f"{name} = {self._like(frame.f_locals[name])}")
         if lines:
             file = os.path.basename(frame.f_code.co_filename)
             _record(kind="data", file=file, line=node.lineno, code="\n".join(lines))
             for caller in callers:
                 self._readings.pop(caller, None)
+
+    def _like(self, value: Any) -> str:
+        """A list holds records, and anything else may hold settings."""
+        return self._replay.made_up.code(value, is_setting=not isinstance(value, list))
+
+
+def _give_stand_ins(frame: Any, stand_ins: dict[int, Any]) -> None:
+    """A trace function may change the arguments of the call that it is told of."""
+    if not stand_ins:
+        return
+
+    def swapped(value: Any) -> Any:
+        return stand_ins.get(id(value), value)
+
+    declared = inspect.getargvalues(frame)
+    given = frame.f_locals
+    for name in declared.args:
+        given[name] = swapped(given[name])
+    if declared.varargs:
+        given[declared.varargs] = tuple(map(swapped, given[declared.varargs]))
+    if declared.keywords:
+        keywords = given[declared.keywords]
+        keywords.update({name: swapped(value) for name, value in keywords.items()})
 
 
 def _replicas() -> int:

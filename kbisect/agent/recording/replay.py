@@ -14,8 +14,10 @@ from contextlib import suppress
 from typing import Any
 
 from ..hooks.origins import is_users
+from . import streams
 from .callees import Callee, public_name
 from .made_up import MadeUp, Unknown
+from .vocabulary import Vocabulary
 
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "matmul": "@"}
 _RESULTS = {
@@ -26,33 +28,61 @@ _RESULTS = {
     "Input": "inputs",
 }
 _TAKE_DATA = ("fit", "evaluate", "predict")
+_DATA = ("x", "y", "inputs", "data", "sample_weight", "validation_data", "y_true", "y_pred")
+# Made-up data is shorter than the user's, and would run out.
+_LENGTHS = ("steps_per_epoch", "validation_steps", "steps")
+STREAM = "batches"  # the name of made-up data that stands for a longer stream
 OWN = "__own__"  # a call of this stands for a definition of the user's: its file, line and name
 
 
 class Replay:
     """Knows each object that the package has returned by the name that it has in the replay."""
 
-    def __init__(self, packages: Sequence[str], has_read_data: bool) -> None:
+    def __init__(self, packages: Sequence[str]) -> None:
         self._packages = packages
-        self.made_up = MadeUp(has_read_data, self._reference)
+        self.vocabulary = Vocabulary(packages)
+        self.made_up = MadeUp(self.vocabulary, self._reference)
+        self.stand_ins: dict[int, Any] = {}  # for the iterators that the last call was given
         self._known: dict[int, tuple[str, Any]] = {}  # holding an object keeps its id its own
         self._uses: Counter[str] = Counter()
 
     def statements(self, callee: Callee) -> tuple[list[str], str]:
         """The lines that make up its data and repeat the call, and the name of its result."""
-        name, lines = callee.function.__name__, []
-        positional, keywords = list(callee.positional), dict(callee.keywords)
+        name = callee.function.__name__
+        positional = list(callee.positional)
+        keywords = dict(callee.keywords)
+        self.stand_ins = {}
+        lines: list[str] = []
         arguments = []
-        if name in _TAKE_DATA and positional and _is_stream(positional[0][1]):
-            data, keywords["batch_size"] = self.made_up.batches(positional.pop(0)[1])
-            lines.append(f"{(variable := self._fresh('data'))} = {data}")
+        first = positional[0][1] if name in _TAKE_DATA and positional else None
+        if _is_stream(first) or hasattr(first, "element_spec"):
+            keywords = {key: value for key, value in keywords.items() if key not in _LENGTHS}
+            del positional[0]
+            variable = self._fresh(STREAM)
+            if _is_stream(first):
+                data, keywords["batch_size"] = self._batches(first)
+            else:
+                data = self.made_up.code(first)
+            lines.append(f"{variable} = {data}")
             arguments.append(f"*{variable}" if data[0] == "(" and name != "predict" else variable)
         arguments += [self._argument(hint, value, lines) for hint, value in positional]
         for key, value in keywords.items():
             with suppress(Unknown):  # the runs will tell whether it mattered
-                arguments.append(f"{key}={self._argument(key, value, lines)}")
+                code = self._argument(key, value, lines)
+                arguments.append(f"{self._keyword(key, callee)}={code}")
         call, result = self._call(callee, arguments)
         return [*lines, f"{result} = {call}" if result else call], result
+
+    def _keyword(self, key: str, callee: Callee) -> str:
+        """With `**`, a name too may come from a file."""
+        is_declared = key in inspect.signature(callee.function).parameters
+        return key if is_declared else self.made_up.text(key)
+
+    def _batches(self, stream: Any) -> tuple[str, int]:
+        if not streams.is_used_up_by_reading(stream):
+            return self.made_up.batches(stream)
+        self.stand_ins[id(stream)], first = streams.twice(stream)
+        return self.made_up.batches_like(first)
 
     def _call(self, callee: Callee, arguments: list[str]) -> tuple[str, str]:
         name, listed = callee.function.__name__, ", ".join(arguments)
@@ -69,7 +99,7 @@ class Replay:
         if callee.role == "setter":
             return f"{receiver}.{name} = {listed}", ""
         if name == "__setattr__":
-            return f"{receiver}.{callee.positional[0][1]} = {arguments[1]}", ""
+            return f"{receiver}.{self.made_up.text(callee.positional[0][1])} = {arguments[1]}", ""
         if callee.role == "getter":
             return f"{receiver}.{name}", self._fresh(name)
         if name in ("__call__", "__getitem__"):
@@ -83,9 +113,9 @@ class Replay:
 
     def _argument(self, hint: str, value: Any, lines: list[str]) -> str:
         if _is_stream(value) and hint == "validation_data":
-            code = self.made_up.batches(value)[0]
+            code = self._batches(value)[0]
         else:
-            code = self.made_up.code(value, is_setting=hint != "name")
+            code = self.made_up.code(value, is_setting=hint not in _DATA)
         if not re.search(r"\b(rng|np)\.", code):
             return code
         variable = self._fresh(hint)
@@ -105,7 +135,8 @@ class Replay:
         if isinstance(value, (list, tuple, dict)) and depth < 2:
             items = value.items() if isinstance(value, dict) else enumerate(value)
             for key, item in itertools.islice(items, 200):
-                self.returned(f"{name}[{key!r}]", item, depth + 1)
+                index = self.made_up.text(key) if isinstance(key, str) else key
+                self.returned(f"{name}[{index!r}]", item, depth + 1)
 
     def _reference(self, value: Any) -> str:
         if isinstance(value, tuple) and all(isinstance(n, (int, type(None))) for n in value):
@@ -138,4 +169,4 @@ class Replay:
 def _is_stream(value: Any) -> bool:
     """A generator or a loader of batches. A tf.data set is made up as one of its own kind."""
     kinds = {each.__name__ for each in type(value).__mro__}
-    return not kinds.isdisjoint(("generator", "PyDataset", "DataLoader", "Iterator"))
+    return streams.is_used_up_by_reading(value) or bool(kinds & {"PyDataset", "DataLoader"})

@@ -22,7 +22,8 @@ _LONGEST_LINE = _FLOOD = 100_000
 _MOST_NAMES, _MOST_WARNINGS = 500, 100
 _MOST_ERRORS, _MOST_FAILURES, _MOST_CURVES = 20, 100, 8
 
-_ALWAYS_HEARD = ("state", "imported", "executed", "read", "own", "not_own", "cached", "asked_for")
+_ALWAYS_HEARD = {"state", "imported", "executed", "own", "not_own", "cached", "asked_for"}
+_ALWAYS_HEARD |= {"read", "credentials"}
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x08+")
 _LOGGED_WARNING = re.compile(r"(?m)^WARNING:\w+:.*")
 
@@ -45,6 +46,7 @@ class Watch:
         self._caught: list[dict[str, Any]] = []
         self._uncaught: list[dict[str, Any]] = []
         self._read: dict[str, bool] = {}  # False for a file that the run wrote first
+        self._credentials: set[str] = set()
         self._importing = self._left = 0.0
         self._failures, self._explained = 0, False
         self._prints: dict[str, int] = {}
@@ -231,6 +233,12 @@ class Watch:
     def _on_read(self, name: str) -> None:
         self._read.setdefault(self._real(name), True)
 
+    def _on_credentials(self, path: str) -> None:
+        self._credentials.add(self._real(path))
+
+    def _on_epoch(self) -> None:
+        self.facts["epochs"] = self.facts.get("epochs", 0) + 1
+
     def _on_wrote(self, name: str) -> None:
         self._read.setdefault(self._real(name), False)
 
@@ -310,6 +318,7 @@ class Watch:
             "tail_is_all": len(text) <= _TAIL,
             **{key: list(map(self._tidy, lines)) for key, lines in printed.items()},
             "logged_values": sorted(self._logged_values),
+            "credentials": sorted(self._credentials),
             "caught": self._caught,
             "ignored": self._uncaught[:-1] if failed else self._uncaught,
             "importing": round(self._importing + max(0, leaving), 3),

@@ -47,7 +47,8 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
     open(job["stacks"], "w").close()
     os.makedirs(job["bytecode"], exist_ok=True)
 
-    env = dict(placed["env"])
+    inherited = (item for item in placed["env"].items() if item[0] not in job["unset"])
+    env = {name: text.replace("\0", f"{scratch}/") for name, text in inherited}
     installed = f"{job['installs']}/site-packages"
     os.makedirs(installed, exist_ok=True)
     job["side"] = [*job["side"], installed]

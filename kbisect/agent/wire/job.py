@@ -22,7 +22,7 @@ class Order(TypedDict):
     mixed: bool  # the build is a whole environment, and `python` is its own
     limits: dict[str, Any]  # the fields of `Limits`
     trace: bool
-    record: str  # "models" to examine them; "with data" or "without data" to follow the calls
+    record: str  # "models" to examine them; "calls" to follow those
     values: bool  # whether to read the logs of `fit`
     cpus: int  # devices to simulate
     eager: bool
@@ -31,6 +31,7 @@ class Order(TypedDict):
     forks: list[Fork]  # where the ends' logs part, if the run may stop on a guess
     wanted: str  # the name of a value that must be kept
     keep: str  # where a set-up's new files go; empty for a probe
+    unset: list[str]  # variables that the run must not inherit
     colab: bool  # whether to stand in for `google.colab`
     verbose: bool
 

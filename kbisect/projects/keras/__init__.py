@@ -25,6 +25,7 @@ class _AnyKeras(Project):
     """What Keras and tf-keras share."""
 
     stands_alone = True
+    has_nightlies = True
     oldest = Version("2.8.0")
     builds_with_git = False
     never_ships = layout.NEVER_SHIPS
@@ -90,5 +91,6 @@ class KerasHub(Project):
     """keras-team/keras-hub. Its `pip_build.py` adds nothing to a standard build but keras-nlp."""
 
     github, landmark = "keras-team/keras-hub", ("v0.15.0", "99df05b06632")
+    has_nightlies = True
     never_ships = layout.NEVER_SHIPS
     builds_with_git = False

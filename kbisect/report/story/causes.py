@@ -10,6 +10,7 @@ from kbisect.model.observation import Observation
 from kbisect.model.options import BACKENDS, KNOWN_BACKENDS, Options
 from kbisect.model.target import Target
 from kbisect.probe import custom_objects, saved_model
+from kbisect.probe.model_config import Needed
 from kbisect.projects import backends, project_named
 from kbisect.symptoms import failures, startup
 
@@ -33,7 +34,7 @@ def in_environment(
         return run.error.message
     unknown = run.error and _UNKNOWN_OBJECT.search(run.error.message)
     if unknown and saved_model.is_named(options):
-        script = custom_objects.script_for(options, [unknown[1]])
+        script = custom_objects.script_for(options.probe or "", [Needed(unknown[1], module="")])
         return f"The model needs code of yours: {unknown[1]}. {script}"
     if module := startup.missing_module(run):
         project = project_of(module)

@@ -7,6 +7,7 @@ from kbisect.builds.interpreter import users_python
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.model.privacy import scrub
+from kbisect.projects import project_named
 from kbisect.workflow.claims import Came, Contains, Pin, Undone, WayOut
 
 
@@ -48,8 +49,7 @@ def _about_release(claim: Came | Undone | Contains, broke: bool, project: str) -
 
 def command_for(pin: Pin, options: Options) -> str:
     def requirement(name: str, version: str) -> str:
-        is_nightly = name == options.project and ".dev" in version
-        return f"'{name}{'-nightly' if is_nightly else ''}=={version}'"
+        return f"'{project_named(name).requirement(version)}'"
 
     install = [requirement(name, v) for name, v in pin.versions if v and as_version(v)]
     install += [f"'{each}'" if "'" not in each else shlex.quote(each) for each in pin.beside]

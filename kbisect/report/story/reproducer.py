@@ -12,7 +12,7 @@ from kbisect.store import results
 from kbisect.store.inputs import files_read
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.facts import Facts
-from kbisect.workflow.shrinking import Refusal, Shrunk
+from kbisect.workflow.shrinking import OwnFault, Refusal, Shrunk
 
 _REFUSALS = {
     Refusal.FLAKY: "the bug shows only sometimes, so one run cannot tell whether a shorter script "
@@ -46,7 +46,8 @@ def with_reproducer(findings: Findings, facts: Facts) -> Findings:
         return replace(findings, reproducer=earlier.reproducer, _story=story)
     ends = facts.endings[0].ends
     if shrunk:
-        said = f"There is no reproducer, because {_REFUSALS[shrunk]}"
+        why = _own_fault(shrunk.what) if isinstance(shrunk, OwnFault) else _REFUSALS[shrunk]
+        said = f"There is no reproducer, because {why}"
         story = replace(
             story, about_reproducer=said, unfinished=story.unfinished or shrunk is Refusal.BUDGET
         )
@@ -72,14 +73,30 @@ def _about(shrunk: Shrunk) -> str:
     if shrunk.stands_alone:
         said.append("It runs alone, and holds none of your data.")
     else:
-        said.append(f"The bug needs your data, so it still reads {listing(shrunk.reads, 5)}.")
+        said.append(_why_it_reads(shrunk))
+    if shrunk.checks_data:
+        said.append("Its check holds values that come from there, so read it before you post it.")
     if not shrunk.is_whole:
         said.append("The time budget ended before its last check. Run the same command to go on.")
-    if not shrunk.fits_ends:
+    if shrunk.misjudged:
+        versions = listing(shrunk.misjudged, 5)
         said.append(
-            "It tells the culprit from its parent, but not your two versions from each other."
+            f"It tells the culprit from its parent, but is unlike your script at {versions}."
         )
     return " ".join(said)
+
+
+def _why_it_reads(shrunk: Shrunk) -> str:
+    reads = listing(shrunk.reads, 5)
+    if shrunk.own_fault:
+        return f"It still reads {reads}, because {_own_fault(shrunk.own_fault)}"
+    if shrunk.needs_data:
+        return f"The bug needs your data, so it still reads {reads}."
+    return f"It still reads {reads}, since kbisect could not make up data that the script accepts."
+
+
+def _own_fault(what: str) -> str:
+    return f"kbisect has a fault in recording your script ({what}). Please report that."
 
 
 def _with_surroundings(story: Story, run: Observation, session: Session) -> Story:

@@ -1,29 +1,32 @@
 """Runs drafts of a reproducer on the two sides of a culprit, and judges them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from kbisect.agent.hooks.statements import last_of
+from kbisect.history.refs import as_version
 from kbisect.model.events import Notice
 from kbisect.model.observation import FIRST_SEED, Limits, Observation, Sign
 from kbisect.model.privacy import scrub
 from kbisect.model.target import Target
 from kbisect.model.units import plural
+from kbisect.projects import backends
 from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
 from kbisect.session.tester import Condition, Request
 from kbisect.shrink import checks, drafts, layout
-from kbisect.shrink.checks import Check
+from kbisect.shrink.checks import Check, Observed
 from kbisect.shrink.code import Body
 from kbisect.shrink.drafts import Draft
-from kbisect.store.inputs import files_read
+from kbisect.store.inputs import files_read, variables_read
 from kbisect.store.results import REPRODUCER
 from kbisect.symptoms import bounds, failures
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.evidence import sides_of
+from kbisect.workflow.phases.pins import works
 
 _OTHER_SEED = 7919  # a reproducer that is run by hand gets none from kbisect
 _SAME_WORDS = 0.7  # the names in a message change as a draft shrinks
@@ -36,6 +39,8 @@ class Kept:
     draft: Draft
     check: Check | None
     reads: list[str]
+    good: Observed = field(default_factory=dict)
+    bad: Observed = field(default_factory=dict)
 
 
 @dataclass
@@ -49,8 +54,10 @@ class Trials:
     usual: dict[Target, Observation]  # what the user's probe did on each
     sign: Sign
     setting: layout.Setting
-    runs: int = 0
-    _tried: dict[tuple[str, bool], Kept | None] = field(default_factory=dict)
+    own_fault: str = ""  # what went wrong in recording the probe
+    ran_without_bug: bool = False  # a draft with made-up data did
+    _made: set[Request] = field(default_factory=set)
+    _tried: dict[tuple[str, bool, str], Kept | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, searched: Searched, catalog: Catalog, session: Session) -> "Trials | None":
@@ -73,22 +80,37 @@ class Trials:
         return cls(session, searched, clean, affected, usual, sign, setting)
 
     @property
+    def runs(self) -> int:
+        return len(self._made)
+
+    @property
     def _showing(self) -> Target:
         return self.clean if self.sign.at_good else self.affected
 
     def drafts(self) -> Iterator[Draft]:
         session, symptom, usual = self.session, self.searched.symptom, self.usual[self._showing]
         session.notes(Notice(f"Recording what the probe does at {self._showing.name}."))
-        own = {
-            f"./{os.path.relpath(path, session.options.cwd)}" for path in session.here.probe.sources
-        }
-        data = set(files_read(usual)) - own
-        following = Condition("recorded", record="with data" if data else "without data")
+        following = Condition("followed", record="calls")
         only = (symptom.test,) if symptom.test else ()
         request = Request(self._showing, "explain", symptom.limits, seed=usual.seed)
         (recorded,) = session.pool.observe([replace(request, condition=following, only=only)])
-        self.runs += 1
-        return drafts.drafts(session.here.probe, symptom.test, self.sign, recorded, self._prints())
+        self._made.add(request)
+        self.own_fault = self._fault_in(recorded)
+        settings = layout.users_settings(
+            backends.tuning(os.environ), backends.unusual_settings(os.environ)
+        )
+        probe = session.here.probe
+        for draft in drafts.drafts(probe, symptom.test, self.sign, recorded, self._prints()):
+            yield replace(draft, body=[*settings, *draft.body]) if draft.stands_alone else draft
+
+    def _fault_in(self, recorded: Observation) -> str:
+        for step in recorded.recording:
+            if step.kind == "fault":
+                return f"{step.code} in {step.file}, line {step.line}"
+        usual = self.usual[self._showing]
+        if recorded.failed and not failures.same_failure(recorded, usual):
+            return f"the probe fails only while it is recorded: {failures.happened(recorded)}"
+        return ""
 
     def _prints(self) -> list[tuple[str, int]]:
         """The statements whose output differs between the sides, or only the symptom's own."""
@@ -99,32 +121,50 @@ class Trials:
                     printed[statement][index].append(line)
         differing = [statement for statement, (one, other) in printed.items() if one != other]
         named = [each for each in differing if each in self.searched.symptom.place.statements]
-        return list(dict.fromkeys(map(last_of, named or differing)))
+        # A noisy number has no place, but its description quotes its line.
+        said = self.searched.symptom.description
+        quoted = [each for each in differing if any(_is_quoted(n, said) for n in printed[each][1])]
+        return list(dict.fromkeys(map(last_of, named or quoted or differing)))
 
-    def attempt(self, draft: Draft) -> Kept | None:
-        key = layout.for_trial(draft.body, self.setting), draft.stands_alone
+    def attempt(self, draft: Draft, like: Kept | None = None) -> Kept | None:
+        """An edit of `like` has to show the bug in the same quantity."""
+        text = layout.for_trial(draft.body, self.setting)
+        quantity = like.check.expression if like and like.check else ""
+        key = text, draft.stands_alone, quantity
         if key not in self._tried:
-            self._tried[key] = self._attempt(draft, key[0])
+            self._tried[key] = self._attempt(draft, text, quantity)
         return self._tried[key]
 
-    def _attempt(self, draft: Draft, text: str) -> Kept | None:
+    def _attempt(self, draft: Draft, text: str, quantity: str) -> Kept | None:
         """The side that has to show something runs first, since most edits fail there."""
         shown = self._run(text, draft, self._showing)
-        if not (shown.exit_code == 0 if draft.observes else self._is_same_bug(shown, self.sign)):
+        reads = [*files_read(shown), *self._variables_read(shown, text)]
+        if draft.stands_alone and reads:
             return None
-        if draft.stands_alone and files_read(shown):
+        if not (shown.exit_code == 0 if draft.observes else self._is_same_bug(shown, self.sign)):
+            self.ran_without_bug |= draft.stands_alone and shown.exit_code == 0
             return None
         other = self._run(text, draft, self.affected if self.sign.at_good else self.clean)
         if other.exit_code != 0:
             return None
-        reads = (
-            [] if draft.stands_alone else files_read(shown) or files_read(self.usual[self.clean])
-        )
+        if not draft.stands_alone:  # it may read through native code
+            reads = reads or files_read(self.usual[self.clean])
         if not draft.observes:
             return Kept(draft, None, reads)
         good, bad = (shown, other) if self.sign.at_good else (other, shown)
-        found = checks.telling_apart(good.observed, bad.observed, nan=self.sign.kind == "nan")
-        return Kept(draft, found[0], reads) if found else None
+        found = self._checks([good.observed], bad.observed, quantity)
+        self.ran_without_bug |= draft.stands_alone and not found
+        return Kept(draft, found[0], reads, good.observed, bad.observed) if found else None
+
+    def _variables_read(self, run: Observation, text: str) -> list[str]:
+        return [name for name in variables_read(run) if f"environ[{name[1:]!r}] = " not in text]
+
+    def _checks(self, goods: list[Observed], bad: Observed, quantity: str) -> list[Check]:
+        is_nan = self.sign.kind == "nan"
+        found = checks.telling_apart(goods, bad, is_nan, self.searched.symptom.description)
+        # An array may shrink, and any of its numbers will do.
+        wanted = _without_index(quantity)
+        return [check for check in found if wanted in ("", _without_index(check.expression))]
 
     def _is_same_bug(self, run: Observation, sign: Sign) -> bool:
         usual = self.usual[self._showing]
@@ -150,8 +190,9 @@ class Trials:
             timeout=3 * bounds.hang_timeout(max(self.usual.values(), key=lambda run: run.seconds))
         )
         seed = _OTHER_SEED if whole else FIRST_SEED
-        request = Request(target, "shrink", limits, plain=whole, seed=seed, probe=variant)
-        self.runs += 1
+        is_plain = whole and target in (self.clean, self.affected)
+        request = Request(target, "shrink", limits, plain=is_plain, seed=seed, probe=variant)
+        self._made.add(request)
         return self.session.pool.observe([request])[0]
 
     def final_body(self, kept: Kept) -> Body:
@@ -173,21 +214,58 @@ class Trials:
             Notice(f"{self.lines(kept)} lines show it, after {plural(self.runs, 'run')}.")
         )
 
+    @property
+    def _working(self) -> list[Target]:
+        """The good end, and each release with which the user's own probe was seen to work."""
+        ends, symptom = self.searched.ends, self.searched.symptom
+        found = {ends.good.name.lstrip("v"): ends.good}
+        for record in self.session.pool.records():
+            target, verdict = record.target, symptom.judge(record.run)
+            is_release = as_version(target.name) and not (record.condition or target.patch)
+            if (
+                is_release
+                and verdict
+                and verdict.value == "good"
+                and works(record.run, ends.good_run)
+            ):
+                found.setdefault(target.name.lstrip("v"), target)
+        return [target for target in found.values() if target.id != self.clean.id]
+
+    def fitted_to_working_versions(self, kept: Kept) -> Kept:
+        """A number may differ a little between versions that work, and a name may differ wholly."""
+        if not kept.check or all(self._passes(kept, target) for target in self._working):
+            return kept
+        text = layout.for_trial(kept.draft.body, self.setting)
+        others = [self._run(text, kept.draft, target).observed for target in self._working]
+        fitting = self._checks([kept.good, *filter(None, others)], kept.bad, quantity="")
+        return replace(kept, check=fitting[0]) if fitting else kept
+
     def passes_whole(self, kept: Kept) -> bool:
-        return self._tells_apart(kept, self.clean, self.affected)
+        return self._passes(kept, self.clean) and self._fails(kept, self.affected)
 
-    def fits_ends(self, kept: Kept) -> bool:
-        ends = self.searched.ends
-        return self._tells_apart(kept, ends.good, ends.bad)
+    def misjudged(self, kept: Kept) -> list[str]:
+        """The versions at which it does not do as the user's probe did."""
+        wrong = [target for target in self._working if not self._passes(kept, target)]
+        bad = self.searched.ends.bad
+        return [target.name for target in wrong] + ([] if self._fails(kept, bad) else [bad.name])
 
-    def _tells_apart(self, kept: Kept, good: Target, bad: Target) -> bool:
-        run = partial(self._run, self.script(kept), kept.draft, whole=True)
-        if run(good).exit_code != 0:
-            return False
-        failing = run(bad)
+    def _passes(self, kept: Kept, target: Target) -> bool:
+        return self._run(self.script(kept), kept.draft, target, whole=True).exit_code == 0
+
+    def _fails(self, kept: Kept, bad: Target) -> bool:
+        failing = self._run(self.script(kept), kept.draft, bad, whole=True)
         if kept.check or self.sign.at_good:
-            return failing.failed
+            return bool(failing.error and failing.error.type == "AssertionError")
         at_end = (
             self.searched.symptom.sign(self.searched.ends.bad_run) if bad != self.affected else None
         )
         return any(self._is_same_bug(failing, sign) for sign in (self.sign, at_end) if sign)
+
+
+def _without_index(expression: str) -> str:
+    return re.sub(r"^np\.(?:ravel|abs)\((.*)\)(?:\[\d+\]|\.mean\(\))$|\[\d+\]$", r"\1", expression)
+
+
+def _is_quoted(line: str, description: str) -> bool:
+    without_numbers = re.compile(r"[-\d.,]+")
+    return f"`{without_numbers.sub('', line)[:60]}" in without_numbers.sub("", description)
