@@ -22,6 +22,7 @@ fakes = import_module("tests.workflow.fakes")
 
 COMMITS = 146
 SHORT, LONG = 2, 600  # seconds a run
+NUMBERS = {f"loss_{n}": 1 / (n + 1.234) for n in range(5)}
 Run = Callable[[int, int], Observation]  # takes a commit's number and a seed
 Probe = Callable[[int, random.Random], Run]  # takes the culprit
 
@@ -107,14 +108,15 @@ class Row:
 
 
 ROWS = (
-    Row("steady, guided", race(1), LONG, wrong=0, right=1, runs=9.5, guided=True),
+    Row("steady, guided, its numbers repeat", race(1, values=NUMBERS), LONG, 0, 1, 8, guided=True),
+    Row("steady, guided", race(1), LONG, wrong=0, right=1, runs=11, guided=True),
     Row("steady, guided", race(1), SHORT, wrong=0, right=1, runs=15, guided=True),
     Row("half of all seeds", by_seed(), SHORT, wrong=0, right=0.95),
     Row("half of all seeds, 5 commits shift the draws", by_seed(5), SHORT, wrong=0.02, right=0.9),
     Row("a race in half of the runs, no sign", race(0.5), SHORT, wrong=0.02, right=0.9),
     Row("that race, on a GPU", race(0.5, devices=("GPU:0",)), LONG, wrong=0.05),
     Row("that race, random bytes as a sign", race(0.5, entropy=True), LONG, wrong=0.05),
-    Row("that race, no sign", race(0.5), LONG, wrong=0.45),
+    Row("that race, no sign", race(0.5), LONG, wrong=0.025),
     Row("bad fails 50%", race(0.5), LONG, 0.002, 0.998, 43.2, flaky=True),
     Row("bad fails 50%, guided", race(0.5), LONG, 0.001, 0.999, 32.9, flaky=True, guided=True),
     Row("bad fails 80%, good 10%", race(0.8, 0.1), LONG, 0.017, 0.979, 44.9, flaky=True),

@@ -92,7 +92,7 @@ class Limits:
     timeout: float | None = None
     stall: float | None = None  # seconds with no sign of life
     nan: str | None = None  # a pattern for the names whose first non-finite value ends the run
-    unless_tests: bool = False  # a run of tests is not stopped by `nan`
+    unless_tests: bool = False  # `nan` was not asked for: it stops no tests, and not at once
     warning: str | None = None
     output: str | None = None
 

@@ -191,6 +191,11 @@ class Options:
     def for_others(self) -> str:
         return self.command_line(_LOCAL)
 
+    def exchanged(self, good: str, bad: str, folder: os.PathLike[str]) -> str:
+        """The command with these ends the other way round, in the folder that has their runs."""
+        out = self.out or os.path.relpath(folder, self.cwd)
+        return replace(self, good=self.bad or bad, bad=self.good or good, out=out).command_line()
+
     def suggestion(self, **changes: Any) -> str:
         """The command for a related search here, which gets a result folder of its own."""
         return replace(self, out=None, explain=False, shrink=False, **changes).command_line()

@@ -193,6 +193,7 @@ class Story:
     unit: str = ""  # of RunNote.value
     runs: list[RunNote] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    is_worth_reporting: bool = True  # to the maintainers
     unfinished: bool = False  # the budget ended `explain` or `shrink`
     parting: str = ""  # where the versions part, or why that is not known
     gaps: dict[str, float] = field(default_factory=dict)  # between the outputs, by layer

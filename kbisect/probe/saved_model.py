@@ -1,6 +1,7 @@
 """Makes a probe of a saved model, without loading it or running any code from it."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import resources
@@ -78,6 +79,16 @@ def load(options: Options) -> Probe:
         main={_SCRIPT: text},
         notices=notices,
     )
+
+
+def without_training(probe: Probe) -> Probe | None:
+    """None if it already leaves the training settings out."""
+    if ", compile=False" in probe.text:
+        return None
+    text = re.sub(
+        r"(?m)^(    return keras.models.load_model\(.*)\)$", r"\1, compile=False)", probe.text
+    )
+    return probe.variant(_SCRIPT, text)
 
 
 def _needs(saved: Saved, typed: str) -> tuple[list[Needed], list[Needed]]:

@@ -51,7 +51,7 @@ def _answer(findings: Findings, folder: Path, about_files: Sequence[str]) -> lis
         blocks.append(Prose("For a short script with the same bug and none of your data:"))
         blocks.append(Code(f"{story.offer} {shlex.quote(str(shown))}", "sh"))
     blocks.append(Prose(f"Report: {shown / REPORT}"))
-    if findings.outcome == "found":
+    if findings.outcome == "found" and story.is_worth_reporting:
         blocks.append(Prose("To tell the maintainers, paste that file into an issue on GitHub."))
     return blocks
 

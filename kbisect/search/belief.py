@@ -55,7 +55,9 @@ class Belief:
     def __init__(
         self, question: Question, trials: Sequence[Trial], prior: Prior, misled: bool = False
     ) -> None:
-        self.question, self.graph, self._prior = question, question.graph, prior
+        self.question = question
+        self.graph = question.graph
+        self.prior = prior
         self.verdicts = Verdicts(question, trials)
         self.misled = misled  # the runs with shortcuts have been left out
         self._lucks = [
@@ -90,10 +92,10 @@ class Belief:
         bad_side = Tally.of([throw for throw in throws if is_bad[throw.node]])
         good_side = Tally.of([throw for throw in throws if not is_bad[throw.node]])
 
-        total = bad_rate = steady = (1 - self._prior.chance) * self._fits_steadily(after)
+        total = bad_rate = steady = (1 - self.prior.chance) * self._fits_steadily(after)
         good_rate = bonus = 0.0
         for shift, luck_prior in self._lucks:
-            for on_bad, on_good, share in _TIMED_SIDES if self._prior.drifts else _SIDES:
+            for on_bad, on_good, share in _TIMED_SIDES if self.prior.drifts else _SIDES:
                 bad, good = fit(bad_side, on_bad, shift), fit(good_side, on_good, shift)
                 mass = luck_prior * share * bad.likelihood * good.likelihood
                 total += mass
@@ -125,7 +127,7 @@ class Belief:
     def _nothing_changed(self) -> tuple[float, float]:
         """The mass of "no commit changed it", and the rate at which the symptom then shows."""
         shown = {throw.shown for throw in self.verdicts.throws}
-        always, never = ((1 - self._prior.chance) / 2 * (shown <= {each}) for each in (True, False))
+        always, never = ((1 - self.prior.chance) / 2 * (shown <= {each}) for each in (True, False))
         total, rate = always + never, always
         everywhere = Tally.of(self.verdicts.throws)
         for shift, luck_prior in self._lucks:

@@ -31,6 +31,7 @@ MISSED_BUG = 1800  # of hearing that nothing differs, when something does
 _AROUND_A_RUN = 30  # building, starting and looking on
 
 _MOST_DOUBT = 0.03  # however long a run takes
+_MOST_DOUBT_IF_BY_CHANCE = 0.05
 _BLAMING_NOISE = 30  # times as bad as blaming another commit for a real change
 RUN_LIMIT = 200
 _NO_GAIN = 1e-6
@@ -66,12 +67,16 @@ class Choice:
         unknown = -sum(mass * math.log(mass) for mass in belief.culprit if mass)
         each = math.log(2) * (1 - belief.chance / 2 if belief.chance > 0.5 else 1)
         doubt = min(belief.chance, 1 - max(belief.culprit))
-        repeats = math.log2(max(1, doubt / _doubt_allowed(belief.question)))
+        repeats = math.log2(max(1, doubt / _doubt_allowed(belief)))
         return max(len(self.needed), math.ceil(unknown / each + repeats), 1)
 
 
-def _doubt_allowed(question: Question) -> float:
-    return min(_MOST_DOUBT, (question.seconds + _AROUND_A_RUN) / _WRONG_COMMIT)
+def _doubt_allowed(belief: Belief) -> float:
+    by_cost = min(_MOST_DOUBT, (belief.question.seconds + _AROUND_A_RUN) / _WRONG_COMMIT)
+    if belief.prior.repeats:
+        return by_cost
+    # Few probes race, so a small doubt overall can be a large one for those that do.
+    return min(by_cost, _MOST_DOUBT_IF_BY_CHANCE * max(belief.prior.chance, belief.chance))
 
 
 def tries(chance: float, seconds: float, stake: float = 0, rate: float = 0.5) -> int:
@@ -97,7 +102,7 @@ def decide(question: Question, evidence: Evidence) -> Choice | Settled:
 
 
 def _decide(belief: Belief, evidence: Evidence) -> Choice | Settled:
-    graph, allowed, runs = belief.graph, _doubt_allowed(belief.question), len(evidence.trials)
+    graph, allowed, runs = belief.graph, _doubt_allowed(belief), len(evidence.trials)
     if belief.unchanged >= 1 - _MOST_DOUBT:
         return NoChange(_certainty(belief, belief.unchanged))
 

@@ -52,6 +52,7 @@ class Prior:
     race: float  # by chance that no seed fixes
     seeded: float  # under some seeds
     drifts: bool = False  # the symptom is a time, so runs that are close in time err alike
+    repeats: bool = False  # runs have repeated each other's numbers exactly
 
     @property
     def chance(self) -> float:

@@ -83,6 +83,10 @@ class Symptom:
         """How a run that did not fail, and lacks the symptom, is not like the good end either."""
         return None
 
+    def repeats_an_end(self, run: Observation) -> bool:
+        """Whether it gives just what an end gave, so that it cannot matter what it drew."""
+        return False
+
     def fails_at_place(self, run: Observation) -> bool:
         is_ours = run.failed and not (startup.moved_on(run) or startup.missing_module(run))
         return is_ours and self.place.meets(place_of(run.error))
@@ -111,7 +115,7 @@ class Symptom:
             return None
         if self.seed and run.seed != self.seed:
             return None
-        if self.dice not in ("", run.dice) and not run.failed:
+        if self.dice not in ("", run.dice) and not (run.failed or self.repeats_an_end(run)):
             return Verdict("skip", "draws other random numbers")
         if detail := self.shown(run):
             return Verdict("bad", detail)

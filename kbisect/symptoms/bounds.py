@@ -13,7 +13,9 @@ def step_limit(limits: Limits, bad: Observation) -> Limits:
     if limits.steps or bad.tests or not (bad.failed or bad.stopped == "symptom"):
         return limits
     steps, counter = bad.steps, None if bad.fitted else limits.counter
-    if bad.stopped == "symptom" and bad.nonfinite and not bad.fitted:
+    if bad.stopped == "symptom" and bad.nonfinite and bad.fitted:
+        steps = max(bad.nonfinite.values())
+    elif bad.stopped == "symptom" and bad.nonfinite:
         counter, steps = max(bad.nonfinite.items(), key=lambda item: item[1])
     return replace(limits, steps=max(STEP_MULTIPLE * steps, _FEWEST_STEPS), counter=counter)
 

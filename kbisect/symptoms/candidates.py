@@ -2,37 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.places import Place
 from kbisect.symptoms.quantity import Quantity, readings
+from kbisect.symptoms.weight import Weight
 
 Samples = tuple[list[Observation], list[Observation]]  # of the good end, and of the bad end
-
-
-class Rank(IntEnum):
-    """Which differences are searched first."""
-
-    OWN = 0
-    LOGGED = 1
-    PROGRESS_BAR = 2
-    REWORDED = 3  # an error that both ends catch
-    COST = 4
-    ONE_SEED = 5  # it repeats under one seed, and is lost in the spread over seeds
-    LIKE_NOISE = 6
-    ROUNDING = 7
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A symptom as it stands, or a quantity that may become one."""
 
-    rank: Rank
+    weight: Weight
     what: Symptom | Quantity
     topic: object  # of several noisy numbers on one topic, one is enough
     place: Place = field(default=Place())
+    under_one_seed: bool = False
 
     @property
     def follows_dice(self) -> bool:

@@ -62,7 +62,8 @@ class Signs:
             race *= _REPEATED_NUMBERS
         seeds_itself = any(len(seeds) > 1 for seeds in self._seeds_of_dice.values())
         draws = self._seeds_of_dice and not seeds_itself
-        return Prior(race, (1 - race) * (_SEEDED_WITH_DRAWS if draws else _SEEDED))
+        seeded = (1 - race) * (_SEEDED_WITH_DRAWS if draws else _SEEDED)
+        return Prior(race, seeded, repeats=self._repeated and not self._seen)
 
 
 def _computed_numbers(run: Observation) -> tuple[float, ...]:

@@ -1,8 +1,7 @@
-"""Lists the differences between two runs that both get to the end, likeliest first."""
+"""Lists the differences between two runs that both get to the end, the weightiest first."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import groupby, islice, pairwise, zip_longest
@@ -11,25 +10,24 @@ from kbisect.agent.supervise.transcript import BAR
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Lacks, Symptom
-from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.candidates import Candidate
 from kbisect.symptoms.kinds.error import Survived
 from kbisect.symptoms.kinds.memory import IfMemory
 from kbisect.symptoms.kinds.slower import IfSlower
 from kbisect.symptoms.kinds.value import IfValue
 from kbisect.symptoms.kinds.warning import Warns, new_warnings
-from kbisect.symptoms.lines import Line, place_of_lines, side_by_side
+from kbisect.symptoms.lines import Line, is_digest, place_of_lines, side_by_side
 from kbisect.symptoms.places import place_of
 from kbisect.symptoms.printed import PrintedNumber, Relabelled, Replaced, Spot, Swapped, quoted
-from kbisect.symptoms.quantity import NOTABLE_COST
+from kbisect.symptoms.quantity import NOTABLE_COST, gap, is_rounding
+from kbisect.symptoms.weight import LIKE_NOISE, REWORDING, ROUNDING, WHOLE, Source, Weight
 
-_ROUNDING = 1e-4  # of a value
+_OF_A_BAR = 0.01  # what a change counts for in a progress bar, which only repeats the logs
 _MOST_OF_A_KIND = 20
 MOST_DIFFERENCES = 5
 
 
-def candidates(
-    good: Observation, bad: Observation, limits: Limits, ranks: Collection[Rank] = tuple(Rank)
-) -> list[Candidate]:
+def candidates(good: Observation, bad: Observation, limits: Limits) -> list[Candidate]:
     if good.printed_at is None or bad.printed_at is None:  # stored before bars were kept
         good, bad = (
             replace(run, logged=tuple(n for n in run.logged if not n.startswith(BAR)))
@@ -40,12 +38,12 @@ def candidates(
     found = [*errors, *own.changes(beside_errors=bool(errors)), *_warnings(good, bad, limits)]
     found += [*_changed_logs(good, bad), *logged.changes(beside_errors=bool(errors))]
     costs = (cost() for cost in (IfSlower, IfMemory) if cost.hints(good, bad))
-    found += [Candidate(Rank.COST, cost.parts(bad)[0], type(cost)) for cost in costs]
-    return sorted((each for each in found if each.rank in ranks), key=lambda each: each.rank)
+    found += [Candidate(Weight(Source.MACHINE), cost.parts(bad)[0], type(cost)) for cost in costs]
+    return sorted(found, key=lambda each: each.weight.order)
 
 
-def _of(rank: Rank, symptom: Symptom) -> Candidate:
-    return Candidate(rank, symptom, symptom.description, symptom.place)
+def _of(weight: Weight, symptom: Symptom) -> Candidate:
+    return Candidate(weight, symptom, (symptom.description, symptom.place), symptom.place)
 
 
 def _errors(good: Observation, bad: Observation, limits: Limits) -> Iterator[Candidate]:
@@ -67,9 +65,9 @@ def _errors(good: Observation, bad: Observation, limits: Limits) -> Iterator[Can
                 place=place_of(error),
             )
             if run is good:
-                yield _of(Rank.OWN, Lacks.of(symptom, f"only at the good version, {text}"))
+                yield _of(Weight(), Lacks.of(symptom, f"only at the good version, {text}"))
             else:
-                yield _of(Rank.REWORDED if replaced else Rank.OWN, symptom)
+                yield _of(Weight(size=REWORDING if replaced else WHOLE), symptom)
 
 
 def _warnings(good: Observation, bad: Observation, limits: Limits) -> Iterator[Candidate]:
@@ -84,14 +82,14 @@ def _warnings(good: Observation, bad: Observation, limits: Limits) -> Iterator[C
                 at_bad=bad.warnings,
             )
             lacks = Lacks.of(symptom, f"only the good version warns: {text}")
-            yield _of(Rank.LOGGED, symptom if run is bad else lacks)
+            yield _of(Weight(Source.LIBRARY), symptom if run is bad else lacks)
 
 
 def _changed_logs(good: Observation, bad: Observation) -> Iterator[Candidate]:
     for name in bad.logged_values:
-        if gap := _gap(good.values.get(name, bad.values[name]), bad.values[name]):
-            rank = Rank.ROUNDING if gap < _ROUNDING else Rank.LOGGED
-            yield Candidate(rank, IfValue(name), "logs")
+        if share := gap(good.values.get(name, bad.values[name]), bad.values[name]):
+            size = ROUNDING if is_rounding(share) else min(share, WHOLE)
+            yield Candidate(Weight(Source.LIBRARY, size), IfValue(name), "logs")
 
 
 class _Output:
@@ -110,21 +108,25 @@ class _Output:
         if beside_errors:  # an error prints lines, and keeps others from being printed
             replaced = filter(self._is_no_part_of_an_error, replaced)
         for symptom in islice(replaced, _MOST_OF_A_KIND):
-            yield _of(self._rank((symptom.new or symptom.gone)[0]), symptom)
+            yield _of(self._weight((symptom.new or symptom.gone)[0]), symptom)
         yield from islice(self._swapped(), 1)
         spots = list(self._changed_spots())
         for old, spot in spots:
             yield from self._numbers(old, spot)
         # In a library's lines, such as a model's summary, labels change with most releases.
-        labels = (each for old, spot in spots if self._own for each in self._labels(old, spot))
+        moved = {
+            spot.example.statement for old, spot in spots if old.numbers != spot.example.numbers
+        }
+        labels = (
+            each for old, spot in spots if self._own for each in self._labels(old, spot, moved)
+        )
         yield from islice(labels, _MOST_OF_A_KIND)
 
-    def _rank(self, line: Line) -> Rank:
+    def _weight(self, line: Line, size: float = WHOLE) -> Weight:
+        source = Source.SCRIPT if self._own else Source.LIBRARY
         if self._repeats_an_error(line):
-            return Rank.REWORDED
-        if self._own:
-            return Rank.OWN
-        return Rank.PROGRESS_BAR if line.text.startswith(BAR) else Rank.LOGGED
+            return Weight(source, min(size, REWORDING))
+        return Weight(source, size * _OF_A_BAR if line.text.startswith(BAR) else size)
 
     def _repeats_an_error(self, line: Line) -> bool:
         return any(start in line.text for start in self._messages)
@@ -167,7 +169,7 @@ class _Output:
                     early=early,
                     late=late,
                 )
-                yield _of(self._rank(early), swapped)
+                yield _of(self._weight(early), swapped)
 
     def _changed_spots(self) -> Iterator[tuple[Line, Spot]]:
         """For each form, the last line, where training has got furthest, then the most changed."""
@@ -189,21 +191,27 @@ class _Output:
     def _numbers(self, old: Line, spot: Spot) -> Iterator[Candidate]:
         new, place = spot.example, place_of_lines([old])
         gaps = _gaps(old, new)
-        changed = sorted((n for n, gap in enumerate(gaps) if gap), key=lambda n: -gaps[n])
+        changed = sorted((n for n, share in enumerate(gaps) if share), key=lambda n: -gaps[n])
         for position in changed[:MOST_DIFFERENCES]:
-            number, rank = PrintedNumber(spot=spot, position=position), self._rank(new)
+            number = PrintedNumber(spot=spot, position=position)
+            is_count = old.is_whole(position) and new.is_whole(position)
+            size = WHOLE if is_count else min(gaps[position], WHOLE)
             if new.is_time(position):
                 if new.value(position) > NOTABLE_COST * old.value(position):
                     cost = replace(number, as_cost=True)
-                    yield Candidate(rank if self._own else Rank.COST, cost, new.form)
-                rank = Rank.LIKE_NOISE
-            elif gaps[position] < _ROUNDING or _last_digit(old, new, position):
-                rank = Rank.ROUNDING
-            yield Candidate(rank, number, new.form, place)
+                    source = Source.SCRIPT if self._own else Source.MACHINE
+                    yield Candidate(Weight(source), cost, new.form)
+                size = LIKE_NOISE
+            elif not is_count and (is_rounding(size) or _last_digit(old, new, position)):
+                size = ROUNDING
+            yield Candidate(self._weight(new, size), number, new.form, place)
 
-    def _labels(self, old: Line, spot: Spot) -> Iterator[Candidate]:
+    def _labels(self, old: Line, spot: Spot, moved: set[str]) -> Iterator[Candidate]:
+        """`moved` are the statements whose numbers differ, and say more than a digest of them."""
         labels = zip_longest(old.labels, spot.example.labels, fillvalue="")
         for position, (good, bad) in enumerate(labels):
+            if is_digest(bad) and spot.example.statement in moved:
+                continue
             if good != bad and not any(map(_is_our_doing, (good, bad), self._runs)):
                 relabelled = Relabelled(
                     description=_replacement([old], [spot.example]),
@@ -216,7 +224,7 @@ class _Output:
                     good=good,
                     bad=bad,
                 )
-                yield _of(Rank.LIKE_NOISE, relabelled)
+                yield _of(self._weight(old, WHOLE if is_digest(bad) else LIKE_NOISE), relabelled)
 
 
 def _is_our_doing(label: str, run: Observation) -> bool:
@@ -254,14 +262,7 @@ def _replacement(gone: Sequence[Line], new: Sequence[Line]) -> str:
 
 
 def _gaps(old: Line, new: Line) -> list[float]:
-    return [_gap(old.value(n), new.value(n)) for n in range(len(new.numbers))]
-
-
-def _gap(old: float, new: float) -> float:
-    """The difference, as a share of the larger value."""
-    if str(old) == str(new) or old == new:
-        return 0.0
-    return abs(new - old) / max(abs(old), abs(new)) if math.isfinite(new - old) else 1.0
+    return [gap(old.value(n), new.value(n)) for n in range(len(new.numbers))]
 
 
 def _last_digit(old: Line, new: Line, position: int) -> bool:

@@ -11,15 +11,18 @@ from kbisect.agent.supervise import values
 from kbisect.model.observation import Observation
 from kbisect.symptoms.places import Place
 
-# Words that often differ for no reason of the user's. A difference in one ranks last.
+_DIGEST = r"(?<![.,])(?!\d+e?\d*\b)(?=[a-f]*\d)[0-9a-f]{8,}"
+# Words that often differ for no reason of the user's.
 _LABEL = re.compile(
     # kbisect itself varies these: addresses by the warm start, and the build's files.
-    r"(?P<ours>\b0x[0-9a-fA-F]{6,}|\bkeras/[\w/]+\.py(?:\W+(?:line )?\d+)?)"
+    r"(?P<ours>(?<=\bat )0x[0-9a-fA-F]{6,}|\b0x[57][0-9a-f]{11}\b"
+    r"|\bkeras/[\w/]+\.py(?:\W+(?:line )?\d+)?)"
     r"|\bv?\d+\.\d+\.\d+[\w.+-]*"  # versions
     r"|\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d[\d.,]*|\b[0-9a-f]{8}-[0-9a-f-]{27}|\btmp\w{8}\b"
     r"|(?<![\w)\]])[~.]{0,2}/[\w.+@-]+/[\w.+@/-]*"  # paths
     r"|(?<=[A-Za-z\d])_\d+(?![A-Za-z\d])"  # Keras numbers the names that it makes up
     r"|(?<=keras)\.src(?:\.[a-z_\d]+)+(?=\.[A-Z])"  # and moves classes between private modules
+    rf"|\b{_DIGEST}\b"
     r"|(?<=\[hidden) [a-z]+(?=\])"
 )
 _NUMBER = re.compile(rf"(?<![\w.]){values.NUMBER}")
@@ -59,6 +62,10 @@ class Line:
         """Whether the words next to this number suggest that it is a duration."""
         before, after = self.form.split("#")[position : position + 2]
         return bool(_ABOUT_TIME.search(f"{before[-25:]}#{after[:8].partition(',')[0]}"))
+
+
+def is_digest(label: str) -> bool:
+    return bool(re.fullmatch(_DIGEST, label))
 
 
 def place_of_lines(good: Sequence[Line], bad: Sequence[Line] = ()) -> Place:

@@ -51,6 +51,10 @@ class OfLines(Symptom):
     def is_like_good(self, run: Observation) -> bool:
         return True
 
+    def repeats_an_end(self, run: Observation) -> bool:
+        printed = [line.text for line in lines_of(run, self.own)]
+        return any(printed == [n.text for n in lines_of(end, self.own)] for end in self.tolerated)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Replaced(OfLines):
@@ -162,7 +166,7 @@ class PrintedNumber(Quantity):
         return f"it prints {quoted(self.spot.example)} in place of {quoted(was)}"
 
     def show(self, value: float) -> str:
-        return f"{value:.8g}"
+        return f"{value:.12g}"
 
     def describe(self, good: Sequence[float], bad: Sequence[float]) -> str:
         return f"it prints {quoted(self.spot.example)}, with {super().describe(good, bad)}"

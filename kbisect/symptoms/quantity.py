@@ -20,6 +20,8 @@ _DRIFT = 0.08
 # How many pairs of runs may be the wrong way round. Chance does as well in 1 of 250 tries.
 _MOST_UPSETS = {5: 0, 6: 2, 7: 4, 8: 7}
 _PLAIN_RATIO = 1.2
+_CLOSE, _FAR = 1 / 100, 1 / 4  # from an end, as shares of the gap between the ends
+_ROUNDING = 1e-4  # of a value
 # Single runs differ by less than this factor without any cause in Keras.
 NOTABLE_COST = 1.3
 
@@ -96,7 +98,22 @@ class Quantity(BadIf, ABC):
         return low if low == high else f"{low} to {high.rpartition(' = ')[2]}"
 
     def describe(self, good: Sequence[float], bad: Sequence[float]) -> str:
-        return f"{self.spread(bad)} at the bad version, against {self.spread(good)} at the good one"
+        said = f"{self.spread(bad)} at the bad version, against {self.spread(good)} at the good one"
+        share = gap(median(good), median(bad))
+        if 0 < share < _ROUNDING and not (self.is_whole or self.timed):
+            said += f". That is rounding: they differ by {share:.0e} of their size"
+        return said
+
+
+def gap(old: float, new: float) -> float:
+    """The difference, as a share of the larger value."""
+    if str(old) == str(new) or old == new:
+        return 0.0
+    return abs(new - old) / max(abs(old), abs(new)) if math.isfinite(new - old) else 1.0
+
+
+def is_rounding(share: float) -> bool:
+    return share < _ROUNDING
 
 
 def _constant(good: Sequence[float], bad: Sequence[float]) -> float | None:
@@ -156,6 +173,7 @@ class Number(Symptom):
     quantity: Quantity
     goods: tuple[float, ...]
     bads: tuple[float, ...]
+    is_asked_for: bool = False
     reads_one_value = True
 
     @property
@@ -180,13 +198,25 @@ class Number(Symptom):
         position, shown = self.position(value), self.quantity.show(value)
         like_bad = position > 0.5
         if verdict.value == "good":
-            if self.place.lines and min(abs(position), abs(position - 1)) >= self._leeway:
+            if self._is_a_third_value(position):
                 return self.third(shown)
             return Verdict("bad" if like_bad else "good", shown)
         # A run that was cut off is at least this slow or large.
         if run.stopped == "timeout" and self.timed and like_bad:
             return Verdict("bad", f"over {self.quantity.show(value)}")
         return verdict
+
+    def _is_a_third_value(self, position: float) -> bool:
+        """A measurement belongs to the nearer end. A count or a size may be neither."""
+        is_far = min(abs(position), abs(position - 1)) >= _FAR
+        return (
+            bool(self.place.lines) and is_far and (self.quantity.is_whole or math.isinf(position))
+        )
+
+    def repeats_an_end(self, run: Observation) -> bool:
+        value = self.quantity.read(run)
+        position = math.inf if value is None else self.position(value)
+        return min(abs(position), abs(position - 1)) < _CLOSE
 
     def blind(self, run: Observation) -> str | None:
         value = self.quantity.read(run)
@@ -209,17 +239,19 @@ class Number(Symptom):
         return self.quantity.symptom(self.tolerated[:1], [run], self.limits)
 
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
+        if not self.is_asked_for:  # a smaller move is only noted
+            return None
         value = self.quantity.read(run)
         usual = value is None or min(self.goods) <= value <= max(self.goods)
-        return None if usual or abs(self.position(value or 0)) < self._leeway else self.quantity
+        return None if usual or abs(self.position(value or 0)) < self.leeway else self.quantity
 
     @property
-    def _leeway(self) -> float:
+    def leeway(self) -> float:
         """How far from an end, as a share of the gap, a value still counts as that end's.
 
         Any commit may shift the random draws, and with them a number that depends on those.
         """
-        return 1 / 4 if self.unsteady or self.tolerated[0].dice else 1 / 100
+        return _FAR if self.unsteady or self.tolerated[0].dice else _CLOSE
 
     def position(self, value: float) -> float:
         """0 at the good end and 1 at the bad end. Costs are compared by their ratios."""

@@ -16,7 +16,7 @@ from kbisect.session.tester import Request
 from kbisect.store.folder import location
 from kbisect.symptoms import bounds
 from kbisect.symptoms.base import BadIf, at_face_value
-from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.candidates import Candidate
 from kbisect.symptoms.differences import candidates
 from kbisect.workflow.phases.preparation import brief_of, set_up
 
@@ -32,9 +32,7 @@ class Checked:
 
 def differences(old: Observation, new: Observation) -> list[Candidate]:
     """Compares one run of each of two versions, made with the same seed."""
-    return candidates(
-        old, new, new.limits, (Rank.OWN, Rank.LOGGED, Rank.PROGRESS_BAR, Rank.REWORDED)
-    )
+    return [each for each in candidates(old, new, new.limits) if each.weight.is_notable]
 
 
 def _first_unlike(runs: Sequence[Observation], wanted: BadIf) -> int | None:

@@ -59,6 +59,8 @@ def _search_all(
     def ask(route: Route) -> tuple[Question, str]:
         graph, scores, learned = weigh(route, trace, catalog)
         aim = "what broke it" if route.broke else "what fixed it"
+        if ends.only_good_fails:
+            aim = "what changed it"
         emit(Notice(f"Looking for {aim}, {route.old.name}..{route.new.name}: {learned}."))
         named.update({end.id: end for end in (route.old, route.new)})
         return priced(Question(graph, route.broke, scores), differ, brief), learned
@@ -113,7 +115,7 @@ def _earlier_change(
     if (wanted := symptom.unlike_good(ends.good_run, run)) is None:
         return []
     differ = compare_ends(
-        ends.good, neighbour, replace(brief, wanted=wanted, trace=False, stake=0), pool
+        ends.good, neighbour, replace(brief.on_the_way(), wanted=wanted, trace=False), pool
     )
     if not isinstance(differ, Differ):
         return []

@@ -1,7 +1,7 @@
 """How each phase can end, with the evidence for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kbisect.history.suspicion import Trace
@@ -12,7 +12,7 @@ from kbisect.search.graph import Graph
 from kbisect.search.steps import Certainty, Settled
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.candidates import Rank
+from kbisect.symptoms.weight import Weight
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Ends:
     bad: Target
     good_run: Observation
     bad_run: Observation
+
+    @property
+    def only_good_fails(self) -> bool:
+        return self.good_run.failed and not self.bad_run.failed
 
     @property
     def seconds(self) -> float:
@@ -39,7 +43,7 @@ class Differ:
     nearer_bad: Target | None = None  # a version between them that is known to show it too
     more: tuple[Symptom, ...] = ()  # further ones, each with a search of its own
     unsearched: tuple[str, ...] = ()  # lesser differences
-    rank: Rank = Rank.OWN
+    weight: Weight = field(default=Weight())
 
     @property
     def symptoms(self) -> tuple[Symptom, ...]:
@@ -89,6 +93,7 @@ class Blocked:
     route: Route
     reason: Literal[Reason.REWRITE, Reason.SKIPPED, Reason.MERGE_BASE, Reason.SAME_FILES]
     suspects: tuple[str, ...] = ()
+    after_rewrite: Observation | None = None  # a run of the first release after it
 
 
 @dataclass(frozen=True)

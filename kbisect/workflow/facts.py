@@ -38,3 +38,4 @@ class Facts:
     parted: Parted | None = None
     rewrite: AroundRewrite | None = None
     shrunk: Shrunk | Refusal | OwnFault | None = None
+    loads_uncompiled: bool = False  # the saved model works at the bad end with compile=False

@@ -3,16 +3,16 @@
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.model.units import listing
+from kbisect.model.units import listing, plural
 from kbisect.projects.backends import FITTING
 from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
-from kbisect.symptoms.candidates import Rank
+from kbisect.symptoms.weight import REWORDING
 from kbisect.workflow.endings import Alike, Compared, Differ
 from kbisect.workflow.phases.dead_ends import came_and_went, runnable_good_end
 from kbisect.workflow.phases.ends import Brief, compare_ends
-from kbisect.workflow.phases.route import walk_back
+from kbisect.workflow.phases.route import compare_with_older, walk_back
 from kbisect.workflow.phases.wheel_check import compare_wheels
 
 _MOST_SHOWN = 10
@@ -24,8 +24,8 @@ def find_symptom(
     if good is None:
         compared = walk_back(bad, catalog, brief, tester)
         if not isinstance(compared, Differ):  # the walk gave each release the fewest runs
-            again = compare_ends(compared.ends.good, bad, brief, tester)
-            is_new = isinstance(again, Differ) and again.rank is not Rank.REWORDED
+            again = compare_with_older(compared.ends.good, bad, brief, tester)
+            is_new = isinstance(again, Differ) and again.weight.size != REWORDING
             compared = again if is_new else compared
     else:
         compared = compare_ends(good, bad, brief, tester)
@@ -41,6 +41,11 @@ def find_symptom(
 
     ends = compared.ends
     announce(compared, emit)
+    if ends.only_good_fails and brief.exchanged:
+        emit(Notice(
+            f"Only {ends.good.name}, which you called good, fails. If you mixed the two up, press "
+            f"Ctrl-C and run this, which keeps the finished runs:\n  {brief.exchanged}"
+        ))  # fmt: skip
     needed = catalog.missing_companion(ends.bad, ends.bad_run)
     if backend := startup.unfit_backend(ends.bad_run):
         needed = needed or FITTING[backend]
@@ -50,14 +55,14 @@ def find_symptom(
 
 
 def announce(compared: Differ, emit: Emit) -> None:
-    ends = compared.ends
-    for symptom in compared.symptoms[:_MOST_SHOWN]:
-        emit(Notice(f"Symptom: {symptom.description}"))
+    others = [symptom.description for symptom in compared.more]
+    if compared.symptom.test:
+        for symptom in compared.symptoms[:_MOST_SHOWN]:
+            emit(Notice(f"Symptom: {symptom.description}"))
+    else:
+        emit(Notice(f"Symptom: {compared.symptom.description}"))
+        if others:
+            emit(Notice(f"The same runs follow {plural(len(others), 'more difference')}."))
     if compared.unsearched:
         rest = listing(compared.unsearched, 3, separator="; ")
         emit(Note(f"These differ too, and were not searched: {rest}."))
-    if compared.symptom.is_absence and ends.good_run.failed:
-        emit(Note(
-            "If you swapped the two versions, the commit is the same, but it does the opposite of "
-            "what this report says."
-        ))  # fmt: skip

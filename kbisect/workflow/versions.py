@@ -1,6 +1,7 @@
 """A search between two commits or two releases, then `explain` and the pin."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from kbisect.model.errors import OutOfTime
 from kbisect.search.steps import Found
@@ -14,13 +15,14 @@ from kbisect.workflow.facts import Facts
 from kbisect.workflow.investigation import investigate
 from kbisect.workflow.models.parting import where_they_part
 from kbisect.workflow.models.rewrite import let_heir_stand_in, lies_in_rewrite, ways_out
+from kbisect.workflow.models.uncompiled import works_without_training
 from kbisect.workflow.phases.end_names import name_ends
 from kbisect.workflow.phases.pins import way_out
 from kbisect.workflow.phases.preparation import brief_of, set_up
 from kbisect.workflow.shrinking import shrink
 
 
-def search(session: Session, advise: bool) -> Facts:
+def search(session: Session, advise: bool, fits_bad_end: bool) -> Facts:
     options, here, pool, emit = session.options, session.here, session.pool, session.notes
     catalog = open_catalog(session.builder, session.journal, emit)
     installed_in = here.users if here.users.version_of(options.project) else here.python
@@ -30,6 +32,9 @@ def search(session: Session, advise: bool) -> Facts:
         if good:
             set_up(session, good)
         brief = brief_of(session, trace=catalog.repository is not None)
+        brief = replace(brief, fits_bad_end=fits_bad_end and good is not None)
+        if good:
+            brief = replace(brief, exchanged=options.exchanged(good.name, bad.name, session.folder))
         endings = investigate(good, bad, brief, catalog, pool, emit)
     except OutOfTime:
         endings = [Paused()]
@@ -53,7 +58,19 @@ def search(session: Session, advise: bool) -> Facts:
             parted = where_they_part(first.ends.good, first.ends.bad, first.ends, pool)
         elif found and not rewrite and wants_models and found.ends.bad_run.backend:
             parted = where_they_part(*sides_of(found, catalog), found.ends, pool)
+    loads_uncompiled = False
+    with suppress(OutOfTime):
+        if found and here.probe.is_model:
+            loads_uncompiled = works_without_training(found.ends, here.probe, pool)
     shrunk = shrink(found, catalog, session) if found and options.shrink else None
     return Facts(
-        session, catalog, endings, explained, way, parted=parted, rewrite=rewrite, shrunk=shrunk
+        session,
+        catalog,
+        endings,
+        explained,
+        way,
+        parted=parted,
+        rewrite=rewrite,
+        shrunk=shrunk,
+        loads_uncompiled=loads_uncompiled,
     )

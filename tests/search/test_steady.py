@@ -11,6 +11,7 @@ from kbisect.search.slots import next_step
 from kbisect.search.steps import Evidence, Found, Prior, Question, Range, Trial
 
 NO_SIGN = Prior(race=0.1, seeded=0.02)
+REPEATS = Prior(race=0.1, seeded=0.02, repeats=True)
 MINUTES = 600
 
 
@@ -86,17 +87,18 @@ def test_agrees_with_a_linear_scan(parents, data, broke, slots, dice):
 
 
 @pytest.mark.parametrize("culprit", [1, 2, 73, 145, 146])
-def test_long_runs_buy_bisection_and_at_most_three_more(culprit):
-    outcome, trials = search(chain(146), from_on(culprit))
+@pytest.mark.parametrize(("prior", "repeats"), [(REPEATS, 3), (NO_SIGN, 5)])
+def test_long_runs_buy_bisection_and_few_repeats(culprit, prior, repeats):
+    outcome, trials = search(chain(146), from_on(culprit), prior=prior)
 
     assert outcome == Found(str(culprit))
     assert len(commits(trials) - {"0", "146"}) <= 8
-    assert len(trials) <= 8 + 3
+    assert len(trials) <= 8 + repeats
 
 
 def test_short_runs_buy_more_certainty_at_the_last_pair():
-    long, few = search(chain(146), from_on(73))
-    short, many = search(chain(146, seconds=2), from_on(73))
+    long, few = search(chain(146), from_on(73), prior=REPEATS)
+    short, many = search(chain(146, seconds=2), from_on(73), prior=REPEATS)
 
     assert 0.97 < long.certainty.confidence < 0.998 < short.certainty.confidence
     assert commits(many[len(few) :]) == {"72", "73"}

@@ -14,6 +14,8 @@ _LONGEST_MESSAGE, _MOST_FRAMES = 20_000, 100
 
 def described(error: BaseException, trace: Any = None) -> dict[str, Any]:
     trace = trace or error.__traceback__
+    if cause := _wrapped_by_user(error, trace):
+        return described(cause)
     # A caught exception's traceback starts where it was caught.
     callers = (
         list(traceback.walk_stack(trace.tb_frame.f_back))[::-1]
@@ -34,6 +36,18 @@ def described(error: BaseException, trace: Any = None) -> dict[str, Any]:
     if len(message) > _LONGEST_MESSAGE:
         message = f"{head(message, _LONGEST_MESSAGE // 2)}\n{tail(message, _LONGEST_MESSAGE // 2)}"
     return {"type": type(error).__name__, "message": message, "frames": frames}
+
+
+def _wrapped_by_user(error: BaseException, trace: Any) -> BaseException | None:
+    """The error that a handler of the user's caught, if the handler raised this one for it."""
+    cause = error.__cause__ or error.__context__
+    frames = [frame for frame, _ in traceback.walk_tb(trace)]
+    if not (frames and isinstance(cause, Exception) and cause.__traceback__):
+        return None
+    handler = cause.__traceback__.tb_frame
+    has_come_far = cause.__traceback__.tb_next is not None
+    is_handlers = handler is frames[-1] and is_users(handler.f_code.co_filename)
+    return cause if is_handlers and has_come_far and cause.__cause__ is not error else None
 
 
 def place(file: str, line: int, function: str, frame: Any = None) -> dict[str, Any]:

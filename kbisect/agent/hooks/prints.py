@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from contextlib import suppress
@@ -11,7 +12,8 @@ from ..wire import channel
 from . import errors, statements
 from .origins import is_users
 
-_MOST_WRITES = 20_000  # beyond these, watching would slow down a probe that prints a lot
+_reported: set[object] = set()
+_MOST_WRITES = 20_000  # of the script's own; more would slow down a probe that prints a lot
 # These print for whoever called them.
 _GO_BETWEENS = re.compile(
     r"/(logging|absl|rich|IPython|loguru|click|colorama|unittest)/|/(traceback|pprint)\.py$"
@@ -23,16 +25,28 @@ def watch() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             _watch(stream)
+    sys.exit = _reporting_its_cause(sys.exit)
+
+
+def _reporting_its_cause(leave: Any) -> Any:
+    """A handler may end the script without a word about the error."""
+
+    @functools.wraps(leave)
+    def leaving(*status: Any) -> Any:
+        with suppress(Exception):
+            if is_users(sys._getframe(1).f_code.co_filename):
+                _report_caught()
+        raise SystemExit(*status)
+
+    return leaving
 
 
 def _watch(stream: Any) -> None:
     write, left = stream.write, _MOST_WRITES
-    reported: set[object] = set()
     line = _OwnLine()
 
     def watched(text: str) -> Any:
         nonlocal left
-        left -= 1
         if left == 0:
             stream.write = write
             with suppress(Exception):  # one system call for each line, and no line held back
@@ -40,7 +54,7 @@ def _watch(stream: Any) -> None:
         with suppress(Exception):
             frame = None if text == "\n" else _writer(sys._getframe(1))
             if frame:
-                _report(text, frame, reported)
+                left -= _report(text, frame)
             line.add(text, frame)
         return write(text)
 
@@ -69,17 +83,25 @@ def _writer(frame: Any) -> Any:
     return frame
 
 
-def _report(text: str, frame: Any, reported: set[object]) -> None:
-    file, error = frame.f_code.co_filename, sys.exc_info()[1]
-    if not is_users(file):
-        if "\b" not in text and "\r" not in text and text not in reported and len(reported) < 2000:
-            reported.add(text)
-            is_warning = file.endswith("warnings.py")
-            for line in text.splitlines()[:200]:
-                channel.send("not_own", line=line[:1000], is_warning=is_warning)
-    elif isinstance(error, Exception) and error.__traceback__:
-        trace = error.__traceback__
+def _report(text: str, frame: Any) -> bool:
+    """True if the script itself wrote it."""
+    file = frame.f_code.co_filename
+    if is_users(file):
+        _report_caught()
+        return True
+    if "\b" not in text and "\r" not in text and text not in _reported and len(_reported) < 2000:
+        _reported.add(text)
+        is_warning = file.endswith("warnings.py")
+        for line in text.splitlines()[:200]:
+            channel.send("not_own", line=line[:1000], is_warning=is_warning)
+    return False
+
+
+def _report_caught() -> None:
+    error = sys.exc_info()[1]
+    trace = error.__traceback__ if isinstance(error, Exception) else None
+    if error and trace:
         key = (type(error), trace.tb_lineno, statements.stack_name(trace.tb_frame.f_back))
-        if key not in reported and is_users(trace.tb_frame.f_code.co_filename):
-            reported.add(key)
+        if key not in _reported and is_users(trace.tb_frame.f_code.co_filename):
+            _reported.add(key)
             channel.send("caught", error=errors.described(error))

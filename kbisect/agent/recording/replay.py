@@ -24,7 +24,6 @@ _RESULTS = {
     "fit": "history",
     "predict": "predictions",
     "evaluate": "scores",
-    "__call__": "x",
     "Input": "inputs",
 }
 _TAKE_DATA = ("fit", "evaluate", "predict")
@@ -105,10 +104,10 @@ class Replay:
         if name in ("__call__", "__getitem__"):
             return (
                 f"{receiver}({listed})" if name == "__call__" else f"{receiver}[{listed}]",
-                self._fresh("x"),
+                self._fresh("outputs"),
             )
         if name.endswith("__") and operation in _OPERATORS:
-            return f"{receiver} {_OPERATORS[operation]} {listed}", self._fresh("x")
+            return f"{receiver} {_OPERATORS[operation]} {listed}", self._fresh("outputs")
         return f"{receiver}.{name}({listed})", self._fresh(_RESULTS.get(name, "result"))
 
     def _argument(self, hint: str, value: Any, lines: list[str]) -> str:

@@ -8,17 +8,19 @@ import math
 import re
 import sys
 import time
+import zlib
 from typing import Any
 
 from ..wire.excerpts import head, tail
 from ..wire.job import Job
 from .opening import Opening
-from .transcript import Transcript
+from .transcript import Transcript, checksum
 from .values import condensed, named
 
 LOG_HEAD, LOG_TAIL = 200_000, 800_000
 _TAIL = 8000
 _LONGEST_LINE = _FLOOD = 100_000
+_PATIENCE, _LEAST_PATIENCE = 3, 20  # times the step of a first NaN; steps
 _MOST_NAMES, _MOST_WARNINGS = 500, 100
 _MOST_ERRORS, _MOST_FAILURES, _MOST_CURVES = 20, 100, 8
 
@@ -52,6 +54,7 @@ class Watch:
         self._prints: dict[str, int] = {}
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._partial_line, self._partial_event = "", b""
+        self._overflow = 0
         self._head, self._tail, self._size = bytearray(), bytearray(), 0
 
     def tighten(self, limits: dict[str, Any]) -> None:
@@ -65,16 +68,29 @@ class Watch:
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[:-LOG_TAIL]
-        text = self._partial_line + self._decoder.decode(data).replace("\r", "\n")
-        cut = text.rfind("\n") + 1
-        cut = len(text) if not data or len(text) - cut > _LONGEST_LINE else cut
-        lines, self._partial_line = text[:cut], text[cut:]
+        lines = self._whole_lines(self._decoder.decode(data).replace("\r", "\n"), is_last=not data)
         if "\x1b" in lines or "\x08" in lines:
             lines = _COLOURS.sub("", lines)
         if not self.stopped:
             self._transcript.add(lines)
             self._scan(lines)
         return lines
+
+    def _whole_lines(self, text: str, is_last: bool) -> str:
+        """Of a very long line, the start and a checksum of the rest stand for the whole."""
+        more, newline, later = text.partition("\n")
+        room = _LONGEST_LINE - len(self._partial_line)
+        self._partial_line += more[:room]
+        if more[room:]:
+            self._overflow = zlib.crc32(more[room:].encode(errors="replace"), self._overflow)
+        if not (newline or is_last):
+            return ""
+        first = self._partial_line + (f" {checksum(self._overflow)}" if self._overflow else "")
+        self._partial_line = ""
+        self._overflow = 0
+        whole, last_newline, unfinished = later.rpartition("\n")
+        lines = first + newline + whole + last_newline
+        return lines + self._whole_lines(unfinished, is_last) if unfinished else lines
 
     def _scan(self, lines: str) -> None:
         pattern = self._limits["output"]
@@ -136,10 +152,16 @@ class Watch:
                 self._plot(name, step, value)
             if not math.isfinite(value) and len(self.facts["nonfinite"]) < _MOST_NAMES:
                 self.facts["nonfinite"].setdefault(name, step)
-                if pattern and re.search(pattern, name):
+                if pattern and re.search(pattern, name) and self._ends_the_run(name, value, step):
                     self.stopped = "symptom"
         if not self.stopped and limit and self.facts["steps"] >= limit:
             self.stopped = "steps"
+
+    def _ends_the_run(self, name: str, value: float, step: int) -> bool:
+        """Unless the user asked for it, it may be harmless, and the real bug may be yet to come."""
+        is_training_dead = name == "loss" and (math.isnan(value) or name in self._logged_values)
+        is_lasting = step >= max(_PATIENCE * self.facts["nonfinite"][name], _LEAST_PATIENCE)
+        return is_training_dead or is_lasting or not self._limits["unless_tests"]
 
     def _plot(self, name: str, step: int, value: float) -> None:
         """Keeps about a hundred evenly spaced points, and the last."""

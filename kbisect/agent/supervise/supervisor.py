@@ -172,7 +172,9 @@ class _Run:
         return time.monotonic() - self._files.waited
 
     def _read(self) -> bool:
-        events, output = _available(self._events), _available(self._output)
+        # The output first, so that whatever tells of a line has arrived before that is read.
+        output = _available(self._output)
+        events = _available(self._events)
         if events or output:
             self._last_sign = self._clock()
         self._watch.events(events)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import assert_never
 
 from kbisect.builds import sources
@@ -43,6 +44,11 @@ def good_fails(ends: Ends) -> str:
     )
 
 
+def if_swapped(ends: Ends, options: Options, folder: Path) -> str:
+    command = options.exchanged(ends.good.name, ends.bad.name, folder)
+    return f"If you swapped the two versions, this reuses the runs:\n  {command}"
+
+
 def about_route(blocked: Blocked, options: Options) -> Advice:
     route = blocked.route
     match blocked.reason:
@@ -50,7 +56,7 @@ def about_route(blocked: Blocked, options: Options) -> Advice:
             verb = "broke" if route.broke else "fixed"
             said = (
                 "Most commits between the two cannot be imported as keras, so no single one can "
-                "be named. Report it as a difference between Keras 2 and Keras 3."
+                "be named."
             )
             return f"The Keras 3 rewrite {verb} it, between 2.15.0 and 3.0.0.", said
         case Reason.SKIPPED:
@@ -187,6 +193,15 @@ def about_ends(compared: Alike | Unusable, options: Options, python: Interpreter
             return "The two versions cannot be told apart from their noise.", (
                 f"  {compared.measured}\nMake the effect larger, fix the seed with "
                 "keras.utils.set_random_seed(0), or check that the two versions are not swapped."
+            )
+        case Reason.BOTH_GOOD if ends.only_good_fails or "loss" in ends.good_run.nonfinite:
+            return f"The script works with {ends.bad.name}, so there is nothing to search.", (
+                listing
+                + (
+                    cause
+                    or "If its result is wrong, print that, and name a version that worked with "
+                    "--good."
+                )
             )
         case Reason.BOTH_GOOD:
             headline, text = _both_pass(ends, listing, options)

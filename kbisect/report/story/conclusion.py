@@ -63,6 +63,8 @@ def conclude(facts: Facts) -> Written:
     if isinstance(ending, Searched) and (culprit := findings.culprit):
         if warning := culprits.partial_gap(ending, culprit.id, catalog.noun, records):
             notes(Note(warning))
+        if smaller := culprits.smaller_move(ending, culprit.id, records):
+            notes(Note(smaller))
         pieces = hunks.pieces_of(repository, culprit.id, ending.trace) if repository else []
         if ending.trace.is_whole and pieces and not any(piece.reached for piece in pieces):
             notes(Note(
@@ -78,7 +80,9 @@ def conclude(facts: Facts) -> Written:
     runs, run_notes = evidence.runs_of(journal, ending, quantity)
     bad_run = ending.ends.bad_run if ending.ends else Observation()
     listed = findings.suspects[:_LISTED_SUSPECTS] if graph and not findings.culprit else ()
-    step, install = next_step.what_to_install(facts.way_out, findings.direction == "broke", options)
+    may_be_swapped = bool(ending.ends and ending.ends.only_good_fails)
+    is_fix = findings.direction == "fixed" and not may_be_swapped
+    step, install = next_step.what_to_install(facts.way_out, is_fix, options)
     ran = [p for p in pieces if p.ran] or [p for p in pieces if p.reached] or pieces
     named = dict.fromkeys(each.culprit.id for each in findings.symptoms if each.culprit)
     answers = answers_of(facts, named)
@@ -86,6 +90,7 @@ def conclude(facts: Facts) -> Written:
         findings._story,
         short_diff=hunks.joined(ran)[:LONGEST_TEXT],
         next_step=step,
+        is_worth_reporting=not (may_be_swapped or is_fix or facts.rewrite),
         install=install,
         own_line=evidence.own_line(ending, here.probe),
         curves=evidence.curves(ending, findings.suspects[0], records)
@@ -167,13 +172,16 @@ def _searched(searched: Searched, facts: Facts, records: list[Record]) -> Findin
             number = re.search(r"\(#(\d+)\)$|^Merge pull request #(\d+)", target.subject)
             certainty, assumes = culprits.certainty(searched, result, noun, records)
             headline = f"The first {which} {noun} is {target.name}."
-            if searched.ends.good_run.failed and not searched.ends.bad_run.failed:
-                headline = f"{advice.good_fails(searched.ends)} That changed at {target.name}."
+            next_search = ""
+            ends = searched.ends
+            if noun == "release":
+                next_search = culprits.after_release(searched, id, options, python, records)
+            if ends.only_good_fails:
+                headline = f"{advice.good_fails(ends)} That changed at {target.name}."
+                next_search = advice.if_swapped(ends, options, facts.session.folder)
             story = Story(
                 headline=headline,
-                advice=culprits.after_release(searched, id, options, python, records)
-                if noun == "release"
-                else "",
+                advice=next_search,
                 certainty=certainty,
                 more_runs=replace(options, flaky=True).command_line() if assumes else "",
                 pull_request=int(number[1] or number[2]) if number else None,

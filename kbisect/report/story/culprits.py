@@ -12,6 +12,7 @@ from kbisect.projects import project_named
 from kbisect.search.steps import Found
 from kbisect.store.journal import Record
 from kbisect.symptoms.bounds import STEP_MULTIPLE
+from kbisect.symptoms.quantity import Number, readings
 from kbisect.workflow.endings import Searched
 from kbisect.workflow.evidence import trial_of
 
@@ -80,18 +81,34 @@ def step_limit(searched: Searched, options: Options, records: Sequence[Record]) 
     )
 
 
+def _level(searched: Searched, number: Number, commit: str, records: Sequence[Record]) -> float:
+    own = [run for run in searched.runs_at(commit, records) if number.judge(run)]
+    return median(readings(number.quantity, own) or [math.nan])
+
+
+def smaller_move(searched: Searched, culprit: str, records: Sequence[Record]) -> str:
+    """A note, if a steady number had moved a little on the culprit's good side already."""
+    number = searched.symptom.number
+    if number is None or number.is_asked_for or number.unsteady:
+        return ""
+    neighbour = searched.graph.parents[culprit][0] if searched.route.broke else culprit
+    level = _level(searched, number, neighbour, records)
+    if not abs(number.position(level)) >= number.leeway:
+        return ""
+    show = number.quantity.show
+    return (
+        f"Another change moves it a little too, from {show(number.goods[0])} to {show(level)}. "
+        "That one was not searched."
+    )
+
+
 def partial_gap(searched: Searched, culprit: str, noun: str, records: Sequence[Record]) -> str:
     """A warning, if a number moves much less at the culprit than between the ends."""
-    symptom, graph = searched.symptom.number, searched.graph
+    symptom = searched.symptom.number
     if symptom is None:
         return ""
-
-    def level(commit: str) -> float:
-        own = searched.runs_at(commit, records)
-        readings = (symptom.quantity.read(run) for run in own if symptom.judge(run))
-        return median([reading for reading in readings if reading is not None] or [math.nan])
-
-    before, after = level(graph.parents[culprit][0]), level(culprit)
+    before = _level(searched, symptom, searched.graph.parents[culprit][0], records)
+    after = _level(searched, symptom, culprit, records)
     share, show = abs(symptom.position(after) - symptom.position(before)), symptom.quantity.show
     if not share < _WHOLE_GAP:
         return ""

@@ -3,13 +3,18 @@
 import re
 from dataclasses import replace
 
+from kbisect.model.observation import Observation
+from kbisect.model.options import Options
 from kbisect.model.result import Divergence, Findings
+from kbisect.report.story import migration
 from kbisect.report.story.next_step import command_for
 from kbisect.session.parts import Session
 from kbisect.store import results
+from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.divergence import Parting
 from kbisect.symptoms.failures import happened
-from kbisect.workflow.endings import Ends
+from kbisect.workflow.claims import Pin
+from kbisect.workflow.endings import Blocked, Ends, Searched
 from kbisect.workflow.facts import Facts
 from kbisect.workflow.models.rewrite import AroundRewrite
 from kbisect.workflow.phases.pins import works
@@ -21,8 +26,15 @@ _MOST_IMPORTS = 8
 
 def with_models(findings: Findings, facts: Facts) -> Findings:
     story = findings._story
-    if facts.rewrite and (ends := facts.endings[0].ends):
-        story = replace(story, advice=_about_rewrite(facts.rewrite, ends, facts.session))
+    first = facts.endings[0]
+    if facts.rewrite and isinstance(first, Blocked | Searched):
+        story = replace(story, advice=_about_rewrite(facts.rewrite, first, facts.session))
+    if facts.loads_uncompiled and first.ends:
+        said = (
+            f"With {first.ends.bad.name}, this loads your model, and it predicts as before:\n"
+            f"  keras.models.load_model({facts.session.options.probe!r}, compile=False)"
+        )
+        story = replace(story, advice="\n".join(filter(None, [story.advice, said])))
     if not (parted := facts.parted):
         earlier = results.stored_findings(facts.session.folder)
         if earlier and earlier.explanation and earlier.suspects == findings.suspects:
@@ -86,36 +98,58 @@ def _shapes(shapes: object) -> str:
     return ", ".join(map(str, shapes)) if isinstance(shapes, list | tuple) else str(shapes)
 
 
-def _about_rewrite(rewrite: AroundRewrite, ends: Ends, session: Session) -> str:
-    options, said = session.options, ["No single commit of the rewrite can be named."]
-    if pin := rewrite.heir:
-        # tf-keras requires `tensorflow`, which pip would lay over a tensorflow-cpu.
-        install = command_for(pin, options).replace(" install ", " install --no-deps ", 1)
-        said += ["Your script worked with Keras 2, which lives on as tf-keras:", f"  {install}"]
-        said += ["  export TF_USE_LEGACY_KERAS=1"]
-        texts = "\n".join(session.here.probe.python)
-        if lines := list(dict.fromkeys(_OWN_IMPORT.findall(texts)))[:_MOST_IMPORTS]:
-            said += [
-                "and with these imports changed:",
-                *(f"  {line}  ->  {_as_legacy(line)}" for line in lines),
-            ]
-    else:
-        said.append("Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1, untested here.")
-    if rewrite.newest:
-        version, seen = rewrite.newest
-        if seen.verdict.value == "good" and works(seen.run, ends.good_run):
-            search = options.suggestion(good=version, bad=ends.bad.name, budget=None)
-            said += [
-                f"Keras {version}, the newest, behaves as Keras 2 did. This finds the fix:",
-                f"  {search}",
-            ]
-        elif seen.verdict.value == "bad":
-            said.append(f"Keras {version}, the newest, still behaves like this.")
-        else:
-            said.append(
-                f"Keras {version}, the newest, does not behave as Keras 2 did: {happened(seen.run)}"
-            )
-    return "\n".join([*said, f"To move to Keras 3, see {GUIDE}"])
+def _about_rewrite(rewrite: AroundRewrite, ending: Blocked | Searched, session: Session) -> str:
+    ends = ending.ends
+    first_run = ending.after_rewrite if isinstance(ending, Blocked) else None
+    said = ["No single commit of the rewrite can be named."]
+    if first_run and (third := _third_way(ending.symptom, first_run, ends.bad_run)):
+        said.append(f"Keras {ending.route.new.name} gives something else again: {third}")
+    said += _about_newest(rewrite, ends, session.options)
+    code = "\n".join(session.here.probe.python)
+    runs = [ends.bad_run, *filter(None, [first_run])]
+    if changes := migration.what_to_write(code, runs):
+        said += ["To move your script to Keras 3:", *(f"  {change}" for change in changes)]
+    said += _back_to_keras_2(rewrite, code, session.options)
+    return "\n".join([*said, f"Keras's guide to the move is at {GUIDE}"])
+
+
+def _third_way(symptom: Symptom, run: Observation, bad: Observation) -> str | None:
+    here, there = symptom.judge(run), symptom.judge(bad)
+    return here.detail if here and there and here.detail != there.detail else None
+
+
+def _about_newest(rewrite: AroundRewrite, ends: Ends, options: Options) -> list[str]:
+    if not rewrite.newest:
+        return []
+    version, seen = rewrite.newest
+    if seen.verdict.value == "bad":
+        return [f"Keras {version}, the newest, still behaves like this."]
+    if seen.verdict.value != "good" or not works(seen.run, ends.good_run):
+        return [
+            f"Keras {version}, the newest, does not behave as Keras 2 did: {happened(seen.run)}"
+        ]
+    return [
+        f"Keras {version}, the newest, behaves as Keras 2 did, so install that:",
+        f"  {command_for(Pin(((options.project, version),), seen.run), options)}",
+        "This finds the fix:",
+        f"  {options.suggestion(good=version, bad=ends.bad.name, budget=None)}",
+    ]
+
+
+def _back_to_keras_2(rewrite: AroundRewrite, code: str, options: Options) -> list[str]:
+    if not rewrite.heir:
+        return ["Keras 2 lives on as tf-keras, with TF_USE_LEGACY_KERAS=1, untested here."]
+    # tf-keras requires `tensorflow`, which pip would lay over a tensorflow-cpu.
+    install = command_for(rewrite.heir, options).replace(" install ", " install --no-deps ", 1)
+    said = [
+        "Your script worked with Keras 2, which lives on as tf-keras:",
+        f"  {install}",
+        "  export TF_USE_LEGACY_KERAS=1",
+    ]
+    if lines := list(dict.fromkeys(_OWN_IMPORT.findall(code)))[:_MOST_IMPORTS]:
+        said.append("and with these imports changed:")
+        said += [f"  {line}  ->  {_as_legacy(line)}" for line in lines]
+    return said
 
 
 def _as_legacy(line: str) -> str:

@@ -11,16 +11,16 @@ from kbisect.projects import project_named
 from kbisect.workflow.claims import Came, Contains, Pin, Undone, WayOut
 
 
-def what_to_install(way: WayOut, broke: bool, options: Options) -> tuple[str, str]:
+def what_to_install(way: WayOut, is_fix: bool, options: Options) -> tuple[str, str]:
     """Some sentences, and the command that follows them."""
-    said = [_about_release(way.release, broke, options.project)] if way.release else []
+    said = [_about_release(way.release, not is_fix, options.project)] if way.release else []
     if way.pin is None:
         if way.tried:
             said.append(f"None of the releases that were tried works: {', '.join(way.tried)}.")
         return " ".join(said), ""
     version = way.pin.versions[0][1]
     if not way.pin.passed:
-        said.append(f"{version} should avoid it, but is untested, since no run could be spared:")
+        said.append(f"{version} should avoid it, but is untested in your environment:")
     elif way.pin.beside:
         said.append(f"Your script worked with {version}, though only with other packages too:")
     else:

@@ -20,6 +20,7 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
     """The top-level keys describe the first symptom."""
     first, story = answers[0], answers[0]._story
     pairs = [(a, e) for a, e in zip(answers, endings, strict=True) if e.symptom and a.direction]
+    pairs = _one_for_each_bug(pairs)
     differences = [
         Difference(
             a._story.symptom, a.outcome, a.direction, a.culprit, a.suspects, _changes(e, catalog)
@@ -53,6 +54,15 @@ def joined(answers: Sequence[Findings], endings: Sequence[Ending], catalog: Targ
         headline = f"{sum(map(len, own))} things changed, at {plural(culprits, catalog.noun)}."
         story = replace(story, headline=headline)
     return replace(first, symptoms=differences, _story=story)
+
+
+def _one_for_each_bug(pairs: Sequence[tuple[Findings, Ending]]) -> list[tuple[Findings, Ending]]:
+    """Differences that end at the same commits are one bug. Each test keeps its own entry."""
+    bugs: dict[object, tuple[Findings, Ending]] = {}
+    for answer, ending in pairs:
+        test = ending.symptom.test if ending.symptom else ""
+        bugs.setdefault((test, answer.outcome, *answer.suspects), (answer, ending))
+    return list(bugs.values())
 
 
 def _changes(ending: Ending, catalog: Targets) -> list[Change]:

@@ -35,17 +35,22 @@ class Failure(Symptom):
     like: Observation | None = None  # None accepts any failure
     in_imports: bool = True  # also one of a package that cannot be imported
     any_words: bool = False
+    usual: tuple[Raised, ...] = ()  # errors that the other end catches too
 
     def in_any_words(self) -> Symptom:
         return replace(self, any_words=True)
 
     def sign(self, run: Observation) -> Sign | None:
-        return Sign("raises", run.error)
+        return Sign("raises", with_cause(run, self.usual).error)
+
+    def fails_at_place(self, run: Observation) -> bool:
+        return super().fails_at_place(with_cause(run, self.usual))
 
     def between_mixes(self) -> Symptom:
         return replace(self, in_imports=False)
 
     def shown(self, run: Observation) -> str | None:
+        run = with_cause(run, self.usual)
         if self.like:
             counts = failures.same_failure(run, self.like)
             if self.any_words and self.fails_at_place(run) and run.error and self.like.error:
@@ -57,6 +62,7 @@ class Failure(Symptom):
         return failures.happened(run) if counts else None
 
     def judge(self, run: Observation) -> Verdict | None:
+        run = with_cause(run, self.usual)
         verdict = super().judge(run)
         if verdict and verdict.value == "skip" and not verdict.otherwise and self._got_past(run):
             return Verdict("good", f"passes that line, and later: {verdict.detail}")
@@ -79,12 +85,28 @@ class _IfSameFailure(BadIf):
     """Asks for the bad end's own failure."""
 
     def derive(self, good: Observation, bad: Observation, limits: Limits) -> Symptom | None:
-        return own_failure(bad, limits)
+        return own_failure(bad, good, limits)
 
 
-def own_failure(run: Observation, limits: Limits) -> Symptom | None:
-    text, place = failures.happened(run), place_of(run.error)
-    return if_shown(Failure(description=text, limits=limits, like=run, place=place), run)
+def with_cause(run: Observation, usual: Sequence[Raised]) -> Observation:
+    """A run that ends with a bare exit status is known by the last error that it caught."""
+    if not run.failed or run.error or run.signal:
+        return run
+    causes = new_errors(run.caught, usual)
+    return replace(run, error=causes[-1]) if causes else run
+
+
+def own_failure(run: Observation, other_end: Observation, limits: Limits) -> Symptom | None:
+    usual = () if other_end.failed else other_end.caught
+    run = with_cause(run, usual)
+    failure = Failure(
+        description=failures.happened(run),
+        limits=limits,
+        like=run,
+        place=place_of(run.error),
+        usual=usual,
+    )
+    return if_shown(failure, run)
 
 
 def new_errors(errors: Sequence[Raised], usual: Sequence[Raised]) -> list[Raised]:

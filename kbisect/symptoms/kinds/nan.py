@@ -22,8 +22,12 @@ class IfNan(BadIf):
         # A name that only the bad end has may be an ever-NaN metric that was renamed.
         reported = names & good.values.keys()
         names = reported or (set() if good.nonfinite else names)
-        # The bad end was stopped at its first NaN, perhaps just before that reached the loss.
-        counted = names | ({"loss"} & good.values.keys() - good.nonfinite.keys())
+        later = names
+        first = min((bad.nonfinite[name] for name in names), default=0)
+        if bad.fitted:
+            names = {name for name in names if bad.nonfinite[name] == first}
+        # The bad end may have been stopped just before its NaN reached the loss.
+        counted = later | ({"loss"} & good.values.keys() - good.nonfinite.keys())
         symptom = NonFinite(
             description=f"{' or '.join(sorted(names))} becomes NaN or infinite",
             limits=replace(limits, nan=f"^{_any_of(counted)}$"),
@@ -61,6 +65,9 @@ class NonFinite(Symptom):
 
     def shown(self, run: Observation) -> str | None:
         names = sorted(self.counted & run.nonfinite.keys())
+        if run.fitted and names:  # the later ones follow from the first
+            first = min(run.nonfinite[name] for name in names)
+            names = [name for name in names if run.nonfinite[name] == first]
         return ", ".join(failures.nonfinite_text(run, name) for name in names) or None
 
     def blind(self, run: Observation) -> str | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from kbisect.model.observation import Limits, Observation, Sign
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import BadIf, Symptom, if_shown
-from kbisect.symptoms.candidates import Rank
 from kbisect.symptoms.differences import candidates
 from kbisect.symptoms.kinds.differs import IfDiffers
 
@@ -28,7 +27,8 @@ class Prints(Symptom):
     """The probe prints a line that matches `limits.output`."""
 
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
-        return IfDiffers() if candidates(good, run, self.limits, [Rank.OWN]) else None
+        differences = candidates(good, run, self.limits)
+        return IfDiffers() if any(each.weight.is_result for each in differences) else None
 
     def sign(self, run: Observation) -> Sign | None:
         return Sign("differs")

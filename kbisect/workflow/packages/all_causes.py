@@ -7,7 +7,6 @@ from kbisect.model.events import Emit, Notice
 from kbisect.session.mixes import Mixes
 from kbisect.session.tester import Pool
 from kbisect.symptoms import startup
-from kbisect.symptoms.candidates import Rank
 from kbisect.symptoms.kinds.automatic import IfAnything
 from kbisect.workflow.claims import Pin
 from kbisect.workflow.endings import Differ, Unfinished
@@ -70,5 +69,5 @@ def _next_cause(seen: Seen, passed: bool, brief: Brief, mixes: Mixes, pool: Pool
         return None
     wanted = IfAnything() if run.failed and seen.verdict.value != "bad" else brief.wanted
     compared = compare_ends(mixes.good, mixes.bad, replace(brief, wanted=wanted, stake=0), pool)
-    is_plain = isinstance(compared, Differ) and (compared.rank is Rank.OWN or not passed)
+    is_plain = isinstance(compared, Differ) and (compared.weight.is_result or not passed)
     return compared if isinstance(compared, Differ) and is_plain else None

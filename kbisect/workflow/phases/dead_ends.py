@@ -1,6 +1,5 @@
 """What is left to try, or to refuse, when the ends give nothing to search."""
 
-from dataclasses import replace
 from itertools import chain
 
 from packaging.version import Version
@@ -63,7 +62,7 @@ def came_and_went(
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:
         emit(Notice(f"Both versions pass. Trying {version} between them."))
-        differ = compare_ends(ends.good, catalog.pin(str(version)), replace(brief, stake=0), tester)
+        differ = compare_ends(ends.good, catalog.pin(str(version)), brief.on_the_way(), tester)
         if isinstance(differ, Differ):
             emit(Note(
                 f"The script behaves alike at {ends.good.name} and {ends.bad.name}, but not at "

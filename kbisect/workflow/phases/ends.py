@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from kbisect.history.refs import as_version
 from kbisect.model.observation import Limits, Observation
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
@@ -30,6 +31,12 @@ class Brief:
     trace: bool = False  # learn which code the ends run, to weigh the commits by it
     plain: bool = False  # the ends take no shortcut
     stake: float = policy.MISSED_BUG  # none for a version that is only tried on the way
+    exchanged: str = ""  # the command for this search with its ends the other way round
+    fits_bad_end: bool = False  # its crash on a package that has moved on is no symptom yet
+
+    def on_the_way(self) -> "Brief":
+        """For a version that the user did not name."""
+        return replace(self, stake=0, fits_bad_end=False)
 
     def tries(self, ends: Ends, stake: float = 0) -> int:
         """How many runs of a version must pass, by what is known after these."""
@@ -67,6 +74,8 @@ def compare_ends(good: Target, bad: Target, brief: Brief, tester: Tester) -> Com
     attempts = _Attempts(brief, tester)
     while True:
         compared = _compare_once(good, bad, brief, attempts, tester)
+        if brief.fits_bad_end and may_be_unfit(compared.ends):
+            return Unusable(compared.ends, Reason.SKIPPED)
         end, tries = _in_doubt(compared, brief)
         if attempts.repeats[end] + 1 >= tries:
             break
@@ -81,12 +90,21 @@ def compare_ends(good: Target, bad: Target, brief: Brief, tester: Tester) -> Com
     return replace(compared, symptom=first, more=tuple(more))
 
 
+def may_be_unfit(ends: Ends) -> bool:
+    """Whether the bad end may fail only because a package of the user's is newer than it."""
+    good, bad = ends.good_run, ends.bad_run
+    if not startup.moved_on(bad) or _is_beside_the_point(bad, good):
+        return False
+    good_version, bad_version = as_version(good.version), as_version(bad.version)
+    is_newer = good_version and bad_version and bad_version > good_version
+    return bool(startup.unfit_backend(bad)) or not is_newer
+
+
 def _in_doubt(compared: Compared, brief: Brief) -> tuple[Target, int]:
     """The end whose run may have been luck or a shortcut's doing, and how many it should have."""
     ends, wanted = compared.ends, brief.wanted
     if isinstance(compared, Differ):
-        only_good_fails = ends.good_run.failed and not ends.bad_run.failed
-        return ends.bad, brief.tries(ends) if only_good_fails else 1
+        return ends.bad, brief.tries(ends) if ends.only_good_fails else 1
     if wanted.by_person or wanted.quantity or compared.reason is Reason.SKIPPED:
         return ends.bad, 1
     if startup.moved_on(ends.good_run) or startup.missing_module(ends.good_run):
@@ -138,7 +156,7 @@ def _anything_else(compared: Compared, brief: Brief, tester: Tester) -> Compared
         return compared
     if compared.reason is Reason.BOTH_GOOD:
         return find_differences(ends, brief.limits, tester) or compared
-    raised = own_failure(good, brief.limits) if compared.reason is Reason.SWAPPED else None
+    raised = own_failure(good, bad, brief.limits) if compared.reason is Reason.SWAPPED else None
     if raised and not startup.could_not_start(good):
         description = f"only the good version fails, with {raised.description}"
         return Differ(ends, Lacks.of(raised, description))

@@ -14,9 +14,10 @@ from kbisect.search.steps import Found, Range
 from kbisect.session.tester import Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Forms, Symptom
-from kbisect.symptoms.candidates import Candidate, Rank
+from kbisect.symptoms.candidates import Candidate
 from kbisect.symptoms.differences import candidates
 from kbisect.symptoms.kinds.error import own_failure
+from kbisect.symptoms.weight import LIKE_NOISE
 from kbisect.workflow.endings import Border, Searched
 from kbisect.workflow.phases.samples import find_differences
 
@@ -72,13 +73,13 @@ def _form_at(
     if is_otherwise and (form := symptom.form_in(run)):
         return form
     if is_otherwise and symptom.fails_at_place(run):
-        return own_failure(run, symptom.limits)
+        return own_failure(run, ends.good_run, symptom.limits)
     if not is_otherwise and symptom.reads_one_value:
         return None
 
     def is_there(each: Candidate) -> bool:
         """A changed fraction does not count as an earlier form of an error or of a line."""
-        is_notable = each.rank < Rank.COST or (is_otherwise and each.rank is Rank.LIKE_NOISE)
+        is_notable = each.weight.is_notable or (is_otherwise and each.weight.size == LIKE_NOISE)
         return each.place.meets(symptom.place) and is_notable and not each.is_fraction
 
     if not any(map(is_there, candidates(ends.good_run, run, symptom.limits))):

@@ -142,11 +142,21 @@ def way_out(
     if beside and own.seen:
         trials.left = max(1, own.left)
         if best := _newest_working(safe[:1] + trials.those("good"), safe, trials):
+            if best in own.seen and not _went_wrong(own.seen[best]):
+                return WayOut(release, Pin(((project, str(best)),), None))
             return WayOut(release, Pin(((project, str(best)),), trials.seen[best].run, (*beside,)))
     untried = [v for v in safe if v not in own.seen and v not in trials.those("bad")]
     if untried and not own.seen.keys() & set(safe):
         return WayOut(release, Pin(((project, str(untried[0])),), None, (*(beside or ()),)))
-    return WayOut(release, tried=tuple(str(v) for v in sorted(own.seen) if v in usable))
+    failed = [v for v in sorted(own.seen) if v in usable and _went_wrong(own.seen[v])]
+    return WayOut(release, tried=tuple(map(str, failed)))
+
+
+def _went_wrong(seen: Seen) -> bool:
+    """A run that merely could not be compared says nothing against its release."""
+    run = seen.run
+    is_cut_off = run.stopped not in (None, "steps")
+    return seen.verdict.value == "bad" or run.failed or is_cut_off or bool(run.build_error)
 
 
 def _first_with(

@@ -1,4 +1,4 @@
-"""Makes the good end run, where a package that it relies on has moved on since."""
+"""Makes an end run, where a package that it relies on has moved on since."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +18,7 @@ from kbisect.projects import backends, project_named
 from kbisect.session.machine import Machine
 from kbisect.symptoms import startup
 from kbisect.workflow.endings import Ends
+from kbisect.workflow.phases.ends import may_be_unfit
 
 _MOST_FITTED = 3
 _STRIDES = (1, 2, 4, 8)  # minor releases to go back
@@ -25,9 +26,12 @@ _STRIDES = (1, 2, 4, 8)  # minor releases to go back
 
 def refitted(ends: Ends, options: Options, here: Machine) -> Options | None:
     """The same search with another version of that package on the side, if there is one to try."""
-    module = startup.moved_on(ends.good_run)
-    project, good = project_named(options.project), ends.good_run
-    has_companion = project.companion(good.version or ends.good.name)
+    end, run = ends.good, ends.good_run
+    if not startup.moved_on(run) and may_be_unfit(ends):
+        end, run = ends.bad, ends.bad_run
+    module = startup.moved_on(run)
+    project = project_named(options.project)
+    has_companion = project.companion(run.version or end.name)
     if not (module and project.has_backends) or has_companion or options.with_ or options.ray:
         return None
     name = project_of(module)

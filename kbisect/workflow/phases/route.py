@@ -12,9 +12,9 @@ from kbisect.projects.base import Rewrite
 from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import startup
-from kbisect.symptoms.candidates import Rank
-from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Route
-from kbisect.workflow.evidence import try_each
+from kbisect.symptoms.weight import REWORDING
+from kbisect.workflow.endings import Alike, Blocked, Compared, Differ, Route, Unusable
+from kbisect.workflow.evidence import Seen, try_each
 from kbisect.workflow.phases.ends import Brief, compare_ends
 
 
@@ -31,9 +31,8 @@ def walk_back(bad: Target, catalog: Catalog, brief: Brief, tester: Tester) -> Co
     oldest_bad = bad
     lesser: list[Differ] = []
     for index in dict.fromkeys(min(2**n - 2, len(minors) - 1) for n in range(1, 12)):
-        compared = compare_ends(
-            catalog.pin(str(minors[index])), bad, replace(brief, stake=0), tester
-        )
+        release = catalog.pin(str(minors[index]))
+        compared = compare_with_older(release, bad, brief.on_the_way(), tester)
         if isinstance(compared, Differ):
             if _works_there(compared, brief):
                 return replace(compared, nearer_bad=oldest_bad)
@@ -59,16 +58,28 @@ def walk_back(bad: Target, catalog: Catalog, brief: Brief, tester: Tester) -> Co
     return Alike(replace(ends, good=oldest_bad), Reason.NEVER_WORKED, symptom)
 
 
+def compare_with_older(release: Target, bad: Target, brief: Brief, tester: Tester) -> Compared:
+    """Nobody has called this release good, so what goes wrong only there is no symptom."""
+    compared = compare_ends(release, bad, brief, tester)
+    if isinstance(compared, Unusable) and compared.reason is Reason.SWAPPED:
+        return Alike(compared.ends, Reason.BOTH_GOOD)
+    if not isinstance(compared, Differ):
+        return compared
+    shown = [symptom for symptom in compared.symptoms if not symptom.is_absence]
+    if not shown:
+        return Alike(compared.ends, Reason.BOTH_GOOD)
+    return replace(compared, symptom=shown[0], more=tuple(shown[1:]))
+
+
 def _works_there(differ: Differ, brief: Brief) -> bool:
-    """Nobody has called this release good, so only a clear difference ends the walk."""
-    is_plain = differ.rank is Rank.OWN and not all(s.is_absence for s in differ.symptoms)
-    return is_plain or not brief.wanted.any_output
+    """Only a clear difference ends the walk."""
+    return differ.weight.is_result or not brief.wanted.any_output
 
 
 def _best(lesser: Sequence[Differ]) -> Differ | None:
     """The best of the lesser differences. A release that fails in other words does not count."""
-    working = (each for each in lesser if each.rank is not Rank.REWORDED)
-    return min(working, key=lambda each: (each.symptom.is_absence, each.rank), default=None)
+    working = (each for each in lesser if each.weight.size != REWORDING)
+    return min(working, key=lambda each: each.weight.tier, default=None)
 
 
 def choose_route(
@@ -91,25 +102,25 @@ def choose_route(
 
     base = catalog.merge_base(good, bad)
     emit(Notice(f"Neither version descends from the other. Testing {base.name}, where they part."))
-    (verdict,) = _verdicts([base], differ, brief, tester)
+    verdict = _tried([base], differ, brief, tester)[0].verdict.value
     route = Route(base, good, broke=False) if verdict == "bad" else Route(base, bad, broke=True)
     return Blocked(ends, differ.symptom, route, Reason.MERGE_BASE) if verdict == "skip" else route
 
 
-def _verdicts(
-    targets: Sequence[Target],
-    differ: Differ,
-    brief: Brief,
-    tester: Tester,
-    unlike: Judgement = "skip",
-) -> list[Judgement]:
-    """`unlike` is the verdict on one that gets to the place, and does as neither end does there."""
+def _tried(targets: Sequence[Target], differ: Differ, brief: Brief, tester: Tester) -> list[Seen]:
     requests = [
         replace(Request.judged(target, "end", differ.symptom), seed=differ.ends.bad_run.seed)
         for target in targets
     ]
-    verdicts = (seen.verdict for seen in try_each(requests, brief.tries(differ.ends), tester))
-    return [unlike if verdict.otherwise else verdict.value for verdict in verdicts]
+    return try_each(requests, brief.tries(differ.ends), tester)
+
+
+def _beside_rewrite(seen: Seen) -> Judgement:
+    """A script with several habits of the old version may fail at another one first."""
+    fails = seen.run.failed and not startup.could_not_start(seen.run)
+    if seen.verdict.otherwise or (fails and seen.verdict.value == "skip"):
+        return "bad"
+    return seen.verdict.value
 
 
 def _side_of_rewrite(
@@ -118,7 +129,9 @@ def _side_of_rewrite(
     """Its commits cannot be imported, so only the releases around it are tried."""
     last, first = catalog.pin(str(rewrite.last)), catalog.pin(str(rewrite.first))
     old, new = ("good", "bad") if across.broke else ("bad", "good")
-    before, after = _verdicts([last, first], differ, brief, tester, unlike="bad")
+    at_last, at_first = _tried([last, first], differ, brief, tester)
+    before = "bad" if at_last.verdict.otherwise else at_last.verdict.value
+    after = _beside_rewrite(at_first)
     if after == old:
         return replace(across, old=first)
     if before == new:
@@ -127,4 +140,6 @@ def _side_of_rewrite(
     if (before, after) != (old, new):
         return blocked
     between = catalog.repository.between(last.id, first.id) if catalog.repository else {}
-    return replace(blocked, reason=Reason.REWRITE, suspects=tuple(between))
+    return replace(
+        blocked, reason=Reason.REWRITE, suspects=tuple(between), after_rewrite=at_first.run
+    )

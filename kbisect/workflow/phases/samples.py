@@ -9,14 +9,16 @@ from kbisect.model.result import Reason
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.candidates import Candidate, Rank, Samples
+from kbisect.symptoms.candidates import Candidate, Samples
 from kbisect.symptoms.differences import MOST_DIFFERENCES, candidates
 from kbisect.symptoms.lines import lines_of
 from kbisect.symptoms.quantity import Quantity, readings
+from kbisect.symptoms.weight import LIKE_NOISE, LOST_IN_CHANCE
 from kbisect.workflow.endings import Alike, Compared, Differ, Ends, Unusable
 
 # Where the seed changes the output, two runs may agree by luck.
 _REPEATS_WITH_CHANCE = 4
+_NOTABLE_UNDER_ONE_SEED = 0.05  # of a value
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ def measure(ends: Ends, quantity: Quantity, limits: Limits, tester: Tester) -> C
             return Unusable(ends, Reason.NO_VALUE)
         verdicts = [part.apart(readings(part, good), readings(part, bad)) for part in parts]
         if True in verdicts:
-            return Differ(ends, parts[verdicts.index(True)].symptom(good, bad, limits))
+            number = parts[verdicts.index(True)].symptom(good, bad, limits)
+            return Differ(ends, replace(number, is_asked_for=True))
         if None not in verdicts:
             break
     values = readings(parts[0], good), readings(parts[0], bad)
@@ -87,34 +90,58 @@ def measure(ends: Ends, quantity: Quantity, limits: Limits, tester: Tester) -> C
 def find_differences(
     ends: Ends, limits: Limits, tester: Tester, only: Callable[[Candidate], bool] = bool
 ) -> Differ | None:
-    """The differences of the first rank that has any. The others are only named."""
+    """The weightiest difference that is no chance, with its like. The others are only named."""
     sampler = _Sampler(ends, limits, tester)
     (good,), (bad,) = sampler.take(1)
     ends = replace(ends, good_run=good, bad_run=bad)
     found = list(filter(only, candidates(good, bad, limits)))
     if good.dice and (good.seed, good.dice) == (bad.seed, bad.dice):
-        plain = (each for each in found if each.rank <= Rank.LOGGED and not each.what.timed)
-        found += [replace(each, rank=Rank.ONE_SEED) for each in plain if each.follows_dice]
+        found += [_for_one_seed(each) for each in found if _may_need_one_seed(each)]
 
-    for rank, timed in sorted({(each.rank, each.what.timed) for each in found}):
-        group = [each for each in found if (each.rank, each.what.timed) == (rank, timed)]
-        seed = good.seed if rank is Rank.ONE_SEED else None
-        if not (proven := _beyond_chance(group, replace(sampler, timed=timed, seed=seed))):
+    for _, alike in groupby(sorted(found, key=_how_to_prove), _how_to_prove):
+        group = list(alike)
+        timed = group[0].what.timed
+        seed = good.seed if group[0].under_one_seed else None
+        proven = _beyond_chance(group, replace(sampler, timed=timed, seed=seed))
+        if not proven:
             continue
-        symptoms = [
-            _under_one_seed(each, symptom, sampler) if seed else symptom for each, symptom in proven
-        ]
-        samples, told = sampler.take(1 if timed else 2), {each.topic for each, _ in proven}
-        unsearched = []
-        lesser = (each for each in found if (each.rank, each.what.timed) > (rank, timed))
-        rest = [*proven[MOST_DIFFERENCES:], *_proven(list(lesser), samples, limits)]
-        for each, symptom in rest:
-            if each.topic not in told and each.rank is not Rank.LIKE_NOISE:
-                told.add(each.topic)
-                unsearched.append(symptom.description)
-        more = tuple(symptoms[1:MOST_DIFFERENCES])
-        return Differ(ends, symptoms[0], more=more, unsearched=tuple(unsearched), rank=rank)
+        main = proven[0][0].weight
+        searched = [pair for pair in proven if pair[0].weight.is_searched_beside(main)]
+        del searched[MOST_DIFFERENCES:]
+        first, *more = (
+            _under_one_seed(each, symptom, sampler) if seed else symptom
+            for each, symptom in searched
+        )
+        lesser = [each for each in found if _how_to_prove(each) > _how_to_prove(group[0])]
+        rest = [*proven, *_proven(lesser, sampler.take(1 if timed else 2), limits)]
+        unsearched = _worth_naming(rest, told={each.topic for each, _ in searched})
+        return Differ(ends, first, more=tuple(more), unsearched=unsearched, weight=main)
     return None
+
+
+def _how_to_prove(candidate: Candidate) -> tuple[tuple[bool, float], bool, bool]:
+    """Those with the same answer share their runs, and the lowest are tried first."""
+    return candidate.weight.tier, candidate.what.timed, candidate.under_one_seed
+
+
+def _may_need_one_seed(candidate: Candidate) -> bool:
+    return candidate.follows_dice and not (candidate.weight.is_slight or candidate.what.timed)
+
+
+def _for_one_seed(candidate: Candidate) -> Candidate:
+    weight = candidate.weight
+    if weight.size < _NOTABLE_UNDER_ONE_SEED:
+        weight = replace(weight, size=LOST_IN_CHANCE)
+    return replace(candidate, weight=weight, under_one_seed=True)
+
+
+def _worth_naming(rest: Sequence[tuple[Candidate, Symptom]], told: set[object]) -> tuple[str, ...]:
+    named = []
+    for each, symptom in rest:
+        if each.topic not in told and each.weight.size != LIKE_NOISE:
+            told.add(each.topic)
+            named.append(symptom.description)
+    return tuple(named)
 
 
 def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Candidate, Symptom]]:
@@ -130,7 +157,7 @@ def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Cand
             and not sampler.timed
             and any(map(_varies, samples))
         )
-        doubtful = lucky or group[0].rank is Rank.LIKE_NOISE
+        doubtful = lucky or group[0].weight.size == LIKE_NOISE
         if certain and repeats >= (_REPEATS_WITH_CHANCE if doubtful else 2):
             break
     return _proven(certain, sampler.in_turns(repeats), sampler.limits)
