@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from kbisect.drivers.environments import words as packages
+from kbisect.drivers.run import search
 from kbisect.history.issues import is_issue
 from kbisect.model.errors import BadInput, EnvironmentProblem, machine_errors
 from kbisect.model.events import Emit, Notice
@@ -20,12 +22,11 @@ from kbisect.probe.issue import from_issue
 from kbisect.report import html, markdown, terminal
 from kbisect.report.progress import Display, open_display
 from kbisect.report.prompts import asker, confirmed, with_repository
-from kbisect.report.story import packages, write_up
+from kbisect.report.words import write_up
 from kbisect.session.repositories import Unconfirmed, comparison_link
 from kbisect.session.scheduler import Ask
 from kbisect.store import results
 from kbisect.store.results import REPORT, as_json
-from kbisect.workflow.driver import search
 
 Text = str | os.PathLike[str]
 

@@ -18,7 +18,7 @@ from kbisect.session.tester import Request
 from kbisect.symptoms.chance import Hints
 
 sys.path.append(str(Path(__file__).parent.parent))
-fakes = import_module("tests.workflow.fakes")
+fakes = import_module("tests.core.fakes")
 
 COMMITS = 146
 SHORT, LONG = 2, 600  # seconds a run

@@ -8,7 +8,7 @@ import pytest
 from tests.user import ROOT
 
 PACKAGE = ROOT / "kbisect"
-MACHINERY = ("search", "history", "builds", "store", "runner", "session", "workflow")
+MACHINERY = ("search", "history", "builds", "store", "runner", "session", "core")
 
 
 def code_of(path):

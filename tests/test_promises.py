@@ -80,7 +80,7 @@ def test_the_python_api_and_the_json_keys(user, line, monkeypatch):
 def test_help_imports_nothing_heavy():
     code = "import sys, kbisect.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"git", "rich", "jinja2", "nbformat", "kbisect.workflow"} & set(loaded)
+    assert not {"git", "rich", "jinja2", "nbformat", "kbisect.core"} & set(loaded)
 
 
 def test_windows_is_pointed_to_wsl(monkeypatch):

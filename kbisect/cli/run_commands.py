@@ -49,11 +49,11 @@ def check(context: click.Context, /, words: tuple[str, ...], **_: Any) -> int:
     """Run the probe at each version and print a table."""
     from dataclasses import replace
 
+    from kbisect.drivers import check_table as versions
+    from kbisect.drivers.check import check as check_versions
     from kbisect.report import outline, progress, terminal
     from kbisect.report.prompts import with_repository
-    from kbisect.report.story import versions
     from kbisect.session.repositories import Unconfirmed
-    from kbisect.workflow.check import check as check_versions
 
     chosen = options.parsed(context)
     if words and not chosen.command:
@@ -77,7 +77,7 @@ def _continued(folder: str | None, step: str, given: dict[str, Any]) -> "Options
     import os
     from dataclasses import replace
 
-    from kbisect.workflow.continuation import continued
+    from kbisect.drivers.follow_up import continued
 
     for name in ("repo", "python"):  # the search may have been started from another folder
         if given[name] and os.path.exists(given[name]):

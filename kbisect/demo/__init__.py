@@ -4,16 +4,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, users_python
-from kbisect.builds.releases import release
 from kbisect.demo import practice
 from kbisect.model.events import Activity, Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import digest
 from kbisect.projects import project_named
+from kbisect.session.builder import Builder
+from kbisect.session.published import release
 from kbisect.store.folder import PARENT
 
 

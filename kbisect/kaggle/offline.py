@@ -9,11 +9,9 @@ from pathlib import Path
 
 from kbisect.agent.side_pip import PROTECTED
 from kbisect.builds import wheels
-from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
-from kbisect.builds.releases import Releases
 from kbisect.history import refs
 from kbisect.history.repository import Repository
 from kbisect.kaggle.notebook import MARKER, own_requirements
@@ -25,6 +23,8 @@ from kbisect.probe import sources
 from kbisect.probe.model import Probe
 from kbisect.projects import project_named
 from kbisect.projects.base import Project
+from kbisect.session.builder import Builder
+from kbisect.session.published import Releases
 from kbisect.session.repositories import open_repository
 
 # Kaggle's, and this machine's so that the notebook can be tried here first.

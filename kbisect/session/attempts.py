@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kbisect.agent.supervise.client import Reins
-from kbisect.builds.builder import Builder
-from kbisect.builds.releases import YANKED
 from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentProblem
 from kbisect.model.events import Activity, Emit, Note, Notice, Output
 from kbisect.model.observation import Observation
 from kbisect.model.target import Build
 from kbisect.probe.model import Probe
 from kbisect.runner.jobs import Job, Runner
+from kbisect.session.builder import Builder
+from kbisect.session.published import YANKED
 from kbisect.session.tester import Request
 
 ATTEMPTS = 3

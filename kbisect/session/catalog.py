@@ -9,8 +9,6 @@ from typing import Protocol
 from packaging.version import Version
 
 from kbisect.builds import sources
-from kbisect.builds.builder import Builder
-from kbisect.builds.releases import Releases, release
 from kbisect.history import ancestry, refs
 from kbisect.history.repository import Repository, Span
 from kbisect.history.suspicion import Trace, score_commits
@@ -18,6 +16,8 @@ from kbisect.model.events import Emit, Notice
 from kbisect.model.observation import Observation
 from kbisect.model.target import Target
 from kbisect.projects.base import Rewrite
+from kbisect.session.builder import Builder
+from kbisect.session.published import Releases, release
 from kbisect.store.journal import Journal
 
 

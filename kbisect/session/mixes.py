@@ -8,7 +8,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from kbisect.builds import listings
-from kbisect.builds.builder import Builder
 from kbisect.builds.distributions import fits
 from kbisect.builds.index import Unavailable
 from kbisect.builds.mixer import ALL, OWN_PYTHON, Mixer
@@ -17,6 +16,7 @@ from kbisect.model.events import Emit
 from kbisect.model.options import Options
 from kbisect.model.target import Target, digest
 from kbisect.probe.model import Probe
+from kbisect.session.builder import Builder
 
 # Packages that can only move together. The one that needs the others comes first.
 Group = tuple[str, ...]

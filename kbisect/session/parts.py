@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 
 from kbisect.agent.hooks.credentials import holds_credentials
-from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, users_python
@@ -29,6 +28,7 @@ from kbisect.runner.restores import finish_restores
 from kbisect.runner.warm import chosen_backend
 from kbisect.session import machine
 from kbisect.session.attempts import Attempts
+from kbisect.session.builder import Builder
 from kbisect.session.machine import Machine
 from kbisect.session.mixes import open_mixer
 from kbisect.session.repositories import compiled, open_repository

@@ -7,13 +7,13 @@ from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
 
-from kbisect.builds.builder import Builder
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter
 from kbisect.demo.practice import History
 from kbisect.history.clones import open_local
 from kbisect.projects import project_named
+from kbisect.session.builder import Builder
 
 from .measuring import Row
 

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from kbisect.followups.models.divergence import compare
 from kbisect.model.examined import Examined
 from kbisect.model.records import load
-from kbisect.symptoms.divergence import compare
 
 pytestmark = pytest.mark.slow
 

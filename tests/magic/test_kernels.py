@@ -8,10 +8,10 @@ import threading
 import pytest
 from jupyter_client import KernelManager
 
+from tests.core.test_resuming import HELD
 from tests.notebooks import execute, kernel_for, notebook
 from tests.toys import breaks_at
 from tests.user import eventually, pip
-from tests.workflow.test_resuming import HELD
 
 pytestmark = pytest.mark.slow
 

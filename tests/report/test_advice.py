@@ -6,12 +6,12 @@ import pytest
 from kbisect.builds.interpreter import Interpreter
 from kbisect.cli.options import parsed
 from kbisect.cli.run_commands import run as run_command
+from kbisect.core.ends import Brief, compare_ends
 from kbisect.model.observation import Frame, Limits, Raised
 from kbisect.model.options import Options
-from kbisect.report.story import advice, causes
+from kbisect.report.words import advice, causes
 from kbisect.symptoms import table
-from kbisect.workflow.phases.ends import Brief, compare_ends
-from tests.workflow.fakes import PASSES, FakeTester, raises, search_with, version
+from tests.core.fakes import PASSES, FakeTester, raises, search_with, version
 
 PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kbisect.shrink.checks import telling_apart
+from kbisect.followups.shrink.checks import telling_apart
 
 
 @pytest.mark.parametrize("lost", ["nan", "inf", "-Infinity"])

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kbisect.shrink.checks import telling_apart
+from kbisect.followups.shrink.checks import telling_apart
 
 PADDING = "".join(f"print({number})\n" for number in range(30))
 

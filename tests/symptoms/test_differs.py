@@ -7,7 +7,7 @@ import pytest
 
 from kbisect.model.observation import Limits
 from kbisect.session.tester import Request
-from tests.workflow.fakes import (
+from tests.core.fakes import (
     PASSES,
     FakeTester,
     named,

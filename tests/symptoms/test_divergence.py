@@ -5,8 +5,8 @@ from math import nan
 
 import pytest
 
+from kbisect.followups.models.divergence import compare
 from kbisect.model.examined import Examined, ExaminedLayer, Summary
-from kbisect.symptoms.divergence import compare
 
 
 def array(*numbers, **more):

@@ -4,7 +4,7 @@ from kbisect.model.observation import Limits, Observation, Raised
 from kbisect.symptoms import table
 from kbisect.symptoms.failures import same_failure
 from kbisect.symptoms.kinds.error import Failure
-from tests.workflow.fakes import PASSES, raises
+from tests.core.fakes import PASSES, raises
 
 
 def raised(message, kind="ValueError"):
