@@ -1,108 +1,115 @@
-"""The workflow wired to a display. The command line, the magic and `run` all come through here."""
+"""The drivers wired to a display. The command line, the magic and `run` all come through here."""
 
 import os
 import sys
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from kbisect.drivers.environments import words as packages
-from kbisect.drivers.run import search
+from kbisect.drivers import follow_up as follow_up_driver
+from kbisect.drivers import run as run_driver
+from kbisect.drivers.environments import search_environments
+from kbisect.followups import WITH_COMMANDS, FollowUp
 from kbisect.history.issues import is_issue
-from kbisect.model.errors import BadInput, EnvironmentProblem, machine_errors
-from kbisect.model.events import Emit, Notice
+from kbisect.model.errors import machine_errors
 from kbisect.model.options import Options
-from kbisect.model.result import Findings
+from kbisect.model.report import Block, Position, Section
+from kbisect.model.result import SearchResult
 from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.probe.issue import from_issue
-from kbisect.report import html, markdown, terminal
-from kbisect.report.progress import Display, open_display
+from kbisect.report import markdown, terminal
+from kbisect.report.progress import open_display
 from kbisect.report.prompts import asker, confirmed, with_repository
-from kbisect.report.words import write_up
-from kbisect.session.repositories import Unconfirmed, comparison_link
-from kbisect.session.scheduler import Ask
-from kbisect.store import results
-from kbisect.store.results import REPORT, as_json
+from kbisect.report.words.commands import as_typed
+from kbisect.session.parts import Command, deadline_of
+from kbisect.session.repositories import Unconfirmed
+from kbisect.store.results import REPORT, Writer, as_json
 
 Text = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result(Findings):
+class Result(SearchResult):
     """The keys of `result.json` as attributes, and the folder that holds it."""
 
     folder: Path
-    _about_files: tuple[str, ...] = ()
+    _screen: list[Section]
+    _about_files: list[str]
+    _paused: list[str]  # the parts that the time budget cut short
 
     def __repr__(self) -> str:
-        return f"<Result: {self._story.headline} See {self.folder / REPORT}>"
+        return f"<Result: {self._report.title} See {self.folder / REPORT}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython in a terminal shows this."""
-        printer.text(terminal.last_screen(self, self.folder, self._about_files))
+        sections = [section for section in self._screen if section.position is not Position.TOP]
+        printer.text(terminal.as_plain_text(self._last_screen(sections)))
 
     def _repr_html_(self) -> str:
-        return html.inline(self, self.folder)
+        from kbisect.report import html
+
+        top = [section for section in self._screen if section.position is Position.TOP]
+        answer = [section for section in self._screen if section not in top]
+        blocks = [block for section in top for block in section.blocks]
+        return html.inline(self._report, self._last_screen(answer) + blocks)
+
+    def _last_screen(self, sections: Sequence[Section]) -> list[Block]:
+        return terminal.last_screen(sections, as_typed(self.folder / REPORT), self._about_files)
+
+
+def drive(
+    driver: Callable[[Options, Command], T], options: Options, checked: Sequence[str] = ()
+) -> tuple[T, list[str]]:
+    """What the driver returns, and the notices about the user's files.
+
+    `checked` are the versions, if the command is `check`.
+    """
+    with (
+        machine_errors(passing=(click.Abort,)),
+        open_display(options.verbose or options.ask) as display,
+    ):
+        options.check()
+        ask = asker(display) if options.ask else None
+        command = Command(display.emit, ask, deadline_of(options, display.emit))
+        try:
+            returned = driver(options, command)
+        except Unconfirmed as address:
+            question = Unconfirmed(address.url, options, checked)
+            returned = driver(with_repository(options, question, display), command)
+    return returned, list(display.about_files.values())
+
+
+def result_of(driver: Callable[[Options, Command], Writer], options: Options) -> Result:
+    writer, about_files = drive(driver, options)
+    result = writer.stored.result()
+    with machine_errors():
+        markdown.add_to_step_summary(result._report)
+    paused = [part.name for part in writer.stored.parts if part.is_paused]
+    return Result(
+        **vars(result),
+        folder=writer.folder,
+        _screen=writer.screen(),
+        _about_files=about_files,
+        _paused=paused,
+    )
 
 
 def perform(options: Options) -> Result:
     if is_issue(options.probe or ""):
         with machine_errors(passing=(click.Abort,)):
             options = confirmed(*from_issue(options))
-    with (
-        machine_errors(passing=(click.Abort,)),
-        open_display(options.verbose or options.ask) as display,
-    ):
-        ask, begun = asker(display) if options.ask else None, time.monotonic()
-        findings, folder, inner = _search(options, display, ask)
-        if inner:
-            if budget := options.budget_seconds:
-                inner = replace(
-                    inner, budget=f"{max(0.001, budget + begun - time.monotonic()):.3f}"
-                )
-            findings = _with_commit(findings, folder, inner, display, ask)
-        markdown.add_to_step_summary(findings)
-    return Result(**vars(findings), folder=folder, _about_files=tuple(display.about_files.values()))
+    return result_of(search_environments if options.good_env else run_driver.run, options)
 
 
-def _search(
-    options: Options, display: Display, ask: Ask | None, advise: bool = True
-) -> tuple[Findings, Path, Options | None]:
-    """The stored findings, their folder, and the search that goes on from a release to a commit."""
-    try:
-        return _stored(options, display.emit, ask, advise)
-    except Unconfirmed as address:
-        return _stored(with_repository(options, address, display), display.emit, ask, advise)
-
-
-def _stored(
-    options: Options, show: Emit, ask: Ask | None, advise: bool
-) -> tuple[Findings, Path, Options | None]:
-    with search(options, show, ask, advise) as facts:
-        folder, written = facts.session.folder, write_up(facts)
-        findings = written.findings
-        results.save(folder, findings, markdown.report(findings), written.diff, written.patch)
-        return findings, folder, facts.environments.commit_search if facts.environments else None
-
-
-def _with_commit(
-    outer: Findings, folder: Path, inner: Options, display: Display, ask: Ask | None
-) -> Findings:
-    display.emit(Notice(outer._story.headline))
-    try:
-        findings = packages.with_commit(
-            outer, _search(inner, display, ask, advise=False)[0], inner.project
-        )
-    except (BadInput, EnvironmentProblem) as obstacle:
-        findings = packages.without_commit(outer, obstacle, comparison_link(inner))
-    names = (results.DIFF, results.PATCH)
-    diff, patch = (results.stored_patch(folder / results.COMMIT, name) for name in names)
-    results.save(folder, findings, markdown.report(findings), diff, patch)
-    return findings
+def follow(follow_up: FollowUp, folder: Path, given: dict[str, Any]) -> Result:
+    """`given` are the options that replace those of the search."""
+    options = follow_up_driver.options_for(follow_up, folder, given)
+    return result_of(partial(follow_up_driver.follow, follow_up), options)
 
 
 def run(
@@ -142,12 +149,15 @@ def run(
 ) -> Result:
     """Does what `kbisect run` does. The probe runs in this Python unless `python` names another."""
     given = {name: value for name, value in locals().items() if name != "json"}
+    follow_ups = tuple(each.name for each in WITH_COMMANDS if given.pop(each.name))
     for name, value in given.items():
         if name in ("args", "with_", "override"):
             given[name] = (value,) if isinstance(value, str) else tuple(map(str, value))
         elif name not in ("steps", "jobs") and not isinstance(value, bool | None):
             given[name] = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-    result = perform(Options(**given, cwd=os.getcwd(), caller=sys.executable))
+    result = perform(
+        Options(**given, follow_ups=follow_ups, cwd=os.getcwd(), caller=sys.executable)
+    )
     if json:
         print(as_json(result), end="")
     return result

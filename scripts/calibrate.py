@@ -50,7 +50,7 @@ def by_seed(shifts: int = 0) -> Probe:
         def run(commit: int, seed: int) -> Observation:
             draws = f"{salt} {seed} {sum(each <= commit for each in shifting)}"
             unlucky = random.Random(draws).random() < 0.5
-            return _ends_so(unlucky and commit >= culprit, dice=draws)
+            return _ends_so(unlucky and commit >= culprit, draws=draws)
 
         return run
 
@@ -150,9 +150,9 @@ def _search(row: Row, dice: random.Random) -> tuple[int, Found | None, int]:
 
     tester = fakes.FakeTester(run, warm=not row.flaky)
     hints, trace = Hints(row.flaky), not row.bad_if
-    endings = fakes.search_with(tester, COMMITS, row.bad_if, hints, scores, trace)
-    result = getattr(endings[0], "result", None)
-    return culprit, result if isinstance(result, Found) else None, len(tester.requests)
+    first = fakes.search_with(tester, COMMITS, row.bad_if, hints, scores, trace)[0]
+    found = None if first.reason else Found(first.suspects[0], first.certainty)
+    return culprit, found, len(tester.requests)
 
 
 def measure(row: Row, searches: int, seed: int) -> Rates:

@@ -185,10 +185,10 @@ class User:
         return self._checked(process.returncode, out, err, status)
 
     def _checked(self, status, out, err, expected):
-        for log in re.findall(r"attach (\S+)", err or ""):
+        for log in re.findall(r"attach (\S+)", f"{err}\n{out}"):
             err += Path(log).read_text()[-1500:]
         assert expected in (None, status), f"exit {status}\n{err}{out}"
-        assert "kbisect has a bug" not in (err or ""), err
+        assert "kbisect has a bug" not in f"{err}{out}", f"{err}{out}"
         return Done(status, out, err, self.out)
 
     def kbisect(self, *arguments, status=0, typing=""):

@@ -25,13 +25,14 @@ def finish_restores() -> None:
 def cache(clear: bool) -> None:
     """Show or clear the cache. KBISECT_CACHE moves it."""
     from kbisect.builds.cache import Cache
+    from kbisect.model.report import Prose, Table
     from kbisect.model.units import size
-    from kbisect.report import outline, terminal
+    from kbisect.report import terminal
 
     store = Cache()
     usage = store.usage()
     if clear:
         store.clear()
-        return terminal.show([outline.Prose(f"Freed {size(sum(usage.values()))} in {store.root}.")])
+        return terminal.show([Prose(f"Freed {size(sum(usage.values()))} in {store.root}.")])
     rows = [[name, size(count)] for name, count in {**usage, "total": sum(usage.values())}.items()]
-    terminal.show([outline.Prose(str(store.root)), outline.Table([["Part", "Size"], *rows])])
+    terminal.show([Prose(str(store.root)), Table([["Part", "Size"], *rows])])

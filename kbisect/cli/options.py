@@ -1,11 +1,13 @@
 """The options of `run`, of which the other commands and the magic take their share."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kbisect.cli import completion
+from kbisect.followups import WITH_COMMANDS
 from kbisect.model.target import DEFAULT_PACKAGE
 from kbisect.symptoms.table import USAGE
 
@@ -19,57 +21,69 @@ def _value(flag: str, metavar: str, help: str, *names: str, **more: Any) -> clic
     return click.Option([flag, *names], metavar=metavar, help=help, **more)
 
 
+def _version(flag: str, help: str) -> click.Option:
+    return _value(flag, "VERSION", help, shell_complete=completion.versions)
+
+
 def _flag(flag: str, help: str, *names: str) -> click.Option:
     return click.Option([flag, *names], is_flag=True, help=help)
 
 
-RUN = [
-    _value(
-        "--good",
-        "REF",
-        "A version that works. Default: look for one.",
-        shell_complete=completion.versions,
-    ),
-    _value(
-        "--bad",
-        "REF",
-        "A version that does not. Default: the installed one.",
-        shell_complete=completion.versions,
-    ),
-    _value("--good-env", "PATH", "An environment that works: a `pip freeze`, a lock or a folder."),
-    _value("--bad-env", "PATH", "One that does not. Default: your active one."),
-    _value("--repo", "PATH_OR_URL", "The history to search. Default: the package's own."),
-    _value("--python", "PATH", "The probe's interpreter. Default: your active one."),
-    _value("--backend", "NAME", "Sets KERAS_BACKEND."),
-    _value("--command", "TEXT", "A shell command in place of a probe file."),
-    _value("--setup", "FILE", "Runs once on the good version, before any probe."),
-    _value(
-        "--bad-if",
-        "SYMPTOM",
-        f"{USAGE}. Default: whatever differs.",
-        shell_complete=completion.symptoms,
-    ),
-    _value("--steps", "N", "Stop each run after this many training steps.", type=int),
-    _value("--timeout", "TIME", "Limit on one run, such as 10m."),
-    _value("--budget", "TIME", "Pause the search after this long, such as 8h."),
-    _value("--devices", "KIND:N", "gpu:2 or tpu:8 requires them; cpu:2 simulates two."),
-    _flag("--flaky", "The symptom shows only sometimes."),
-    _flag("--ask", "You give each verdict."),
-    _flag("--releases", "Search published releases, not commits."),
-    _value("--package", "NAME", "Search this package, not Keras.", default=DEFAULT_PACKAGE),
-    _value("--with", "REQUIREMENT", "Run in an environment that has this.", "with_", multiple=True),
-    _value("--override", "REQUIREMENT", "Your environment, but for this package.", multiple=True),
-    _value("--jobs", "N", "Run this many probes side by side.", type=int),
-    _value("--ray", "ADDRESS", "Run them on this Ray cluster, or on a new `local` one."),
-    _value("--out", "DIR", "The result folder. Default: one under kbisect-out/."),
-    _value("--resume-from", "DIR", "Continue from a copy of a result folder."),
-    _flag("--fresh", "Start over. The old runs are put aside."),
-    _flag("--explain", "Go on to `kbisect explain`."),
-    _flag("--shrink", "Go on to `kbisect shrink`."),
-    _flag("--cold", "Start a new interpreter for every run."),
-    _flag("--json", "Print the result as JSON."),
-    _flag("--verbose", "Stream the probe's output.", "-v"),
-]
+GROUPS = {
+    "Which versions to search": [
+        _version("--good", "One that works. Default: look for one."),
+        _version("--bad", "One that does not. Default: the installed one."),
+        _value(
+            "--good-env",
+            "PATH",
+            "Or a whole environment that works: a `pip freeze`, a lock file or a folder.",
+        ),
+        _value("--bad-env", "PATH", "And one that does not. Default: your active one."),
+        _value("--package", "NAME", "Search this package, not Keras.", default=DEFAULT_PACKAGE),
+        _flag("--releases", "Search published releases, not commits."),
+        _value("--repo", "PATH_OR_URL", "The git history. Default: the package's own."),
+    ],
+    "What counts as the bug": [
+        _value(
+            "--bad-if",
+            "SYMPTOM",
+            f"{USAGE}. Default: whatever differs.",
+            shell_complete=completion.symptoms,
+        ),
+        _flag("--flaky", "The bug shows only sometimes."),
+        _flag("--ask", "You judge each run."),
+        _value("--steps", "N", "Stop each run after this many training steps.", type=int),
+        _value("--timeout", "TIME", "Stop each run after this long, such as 10m."),
+    ],
+    "How to run your script": [
+        _value("--backend", "NAME", "tensorflow, jax or torch. Sets KERAS_BACKEND."),
+        _value("--devices", "KIND:N", "gpu:2 or tpu:8 requires them; cpu:2 simulates two."),
+        _value("--python", "PATH", "Its interpreter. Default: your active one."),
+        _value(
+            "--override", "REQUIREMENT", "Your environment, but for this package.", multiple=True
+        ),
+        _value(
+            "--with", "REQUIREMENT", "A new environment that has only this.", "with_", multiple=True
+        ),
+        _value("--setup", "FILE", "A script to run once first, on the good version."),
+        _value("--command", "TEXT", "A shell command to run in place of a file."),
+        _flag("--cold", "Start a new interpreter for every run."),
+    ],
+    "Time": [
+        _value("--budget", "TIME", "Pause after this long, such as 8h."),
+        _value("--jobs", "N", "Make this many runs side by side.", type=int),
+        _value("--ray", "ADDRESS", "Make them on this Ray cluster, or on a new `local` one."),
+        _value("--resume-from", "DIR", "Go on from a copy of a result folder."),
+        _flag("--fresh", "Start over. The old runs are put aside."),
+    ],
+    "The result": [
+        _value("--out", "DIR", "The result folder. Default: one under kbisect-out/."),
+        *(_flag(f"--{each.name}", f"Go on to `kbisect {each.name}`.") for each in WITH_COMMANDS),
+        _flag("--json", "Print the result as JSON."),
+        _flag("--verbose", "Show what your script prints.", "-v"),
+    ],
+}
+RUN = [option for group in GROUPS.values() for option in group]
 
 
 def only(*names: str) -> list[click.Parameter]:
@@ -81,7 +95,7 @@ def without(*names: str) -> list[click.Parameter]:
 
 
 class WithProbeArguments(click.Command):
-    """What follows `--` belongs to the probe."""
+    """What follows `--` belongs to the probe. Its help lists the options in groups."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
@@ -97,10 +111,25 @@ class WithProbeArguments(click.Command):
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- PROBE_ARGS...]"]
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        own = self.get_params(ctx)
+        others = [option for option in own if isinstance(option, click.Option) and option not in RUN]
+        groups: dict[str, Sequence[click.Parameter]] = {**GROUPS, "Other options": others}
+        for title, group in groups.items():
+            rows = [option.get_help_record(ctx) for option in group if option in own]
+            if any(rows):
+                with formatter.section(title):
+                    formatter.write_dl(list(filter(None, rows)), col_max=22)
+
 
 def parsed(context: click.Context) -> "Options":
     from kbisect.model.options import Options
 
-    known = Options.__dataclass_fields__
-    given = {name: value for name, value in context.params.items() if name in known}
-    return Options(**given, args=context.meta.get("probe arguments", ()), cwd=os.getcwd())
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name in Options.__dataclass_fields__
+    }
+    follow_ups = tuple(each.name for each in WITH_COMMANDS if context.params.get(each.name))
+    arguments = context.meta.get("probe arguments", ())
+    return Options(**given, follow_ups=follow_ups, args=arguments, cwd=os.getcwd())

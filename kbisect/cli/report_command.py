@@ -1,10 +1,14 @@
 """`kbisect report`."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from kbisect.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from kbisect.model.report import Report
 
 
 @click.command()
@@ -23,36 +27,49 @@ def report(
 
     DIR is a result folder. Default: the latest one under kbisect-out/.
     """
-    from kbisect.history.issues import Issue
     from kbisect.report import archive, github, html, markdown, streams
     from kbisect.store import results
     from kbisect.store.folder import find
     from kbisect.store.journal import Journal
 
     folder = find(typed)
-    findings = results.finished(folder)
+    result = results.finished(folder)
     if zipped:
-        streams.write(sys.stdout, f"{archive.pack(findings, folder)}\n")
+        streams.write(sys.stdout, f"{archive.pack(result, folder)}\n")
     if new_issue:
         options = Journal(folder).options
-        link = github.new_issue_link(findings, options.project if options else "this package")
+        link = github.new_issue_link(result, options.project if options else "this package")
         streams.write(sys.stdout, f"{link}\n")
     if post:
-        issue = Issue.parse(post)
-        streams.write(sys.stdout, markdown.report(findings))
-        if not yes and not streams.is_terminal(sys.stdin):
-            raise BadInput(
-                "Nothing was posted, because nobody is here to confirm it.\n"
-                "Read the text above, then add --yes."
-            )
-        if not (yes or click.confirm(f"Post this to {post}?", err=True)):
-            return streams.write(sys.stderr, "Nothing was posted.\n")
-        link, updated = issue.post(markdown.report(findings), markdown.marker(findings))
-        streams.write(sys.stdout, f"{'Updated' if updated else 'Posted'} {link}\n")
-    if form == "html" and sys.stdout.isatty() and not (zipped or new_issue or post):
-        results.write(folder / results.PAGE, html.page(findings))
+        _post(result._report, post, is_confirmed=yes)
+    if zipped or new_issue or post:
+        return
+    if form == "html" and sys.stdout.isatty():
+        results.write(folder / results.PAGE, html.page(result._report))
         streams.write(sys.stdout, f"Wrote {folder / results.PAGE}. Open it in a browser.\n")
-    elif not (zipped or new_issue or post):
-        render = {"markdown": markdown.report, "html": html.page, "json": results.as_json}
-        streams.write(sys.stdout, render[form](findings))
-        markdown.add_to_step_summary(findings)
+        return
+    if form == "json":
+        streams.write(sys.stdout, results.as_json(result))
+    else:
+        render = html.page if form == "html" else markdown.render
+        streams.write(sys.stdout, render(result._report))
+    markdown.add_to_step_summary(result._report)
+
+
+def _post(report: "Report", url: str, is_confirmed: bool) -> None:
+    from kbisect.history.issues import Issue
+    from kbisect.report import markdown, streams
+
+    issue = Issue.parse(url)
+    text = markdown.render(report)
+    streams.write(sys.stdout, text)
+    if not is_confirmed and not streams.is_terminal(sys.stdin):
+        raise BadInput(
+            "Nothing was posted, because nobody is here to confirm it.\n"
+            "Read the text above, then add --yes."
+        )
+    if not (is_confirmed or click.confirm(f"Post this to {url}?", err=True)):
+        streams.write(sys.stderr, "Nothing was posted.\n")
+        return
+    link, updated = issue.post(text, markdown.marker(report))
+    streams.write(sys.stdout, f"{'Updated' if updated else 'Posted'} {link}\n")

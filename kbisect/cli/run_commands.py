@@ -1,5 +1,6 @@
 """The commands that run probes, or prepare to."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -7,103 +8,120 @@ import click
 
 from kbisect.cli import options
 from kbisect.cli.options import WithProbeArguments
+from kbisect.followups import WITH_COMMANDS, FollowUp
 
 if TYPE_CHECKING:
+    from kbisect.api import Result
     from kbisect.model.options import Options
 
+PAUSED = 4
 _ENVIRONMENTS = ("good_env", "bad_env")
-_SEARCH_ONLY = ("good", "bad", "flaky", "ask", "resume_from", "explain", "shrink", "cold", "json")
-_CONTINUING = ("repo", "python", "budget", "jobs", "ray", "json", "verbose")
+_FOLLOW_UPS = tuple(follow_up.name for follow_up in WITH_COMMANDS)
+_SEARCH_ONLY = ("good", "bad", "flaky", "ask", "resume_from", "cold", *_FOLLOW_UPS)
+_FOR_FOLLOW_UPS = ("repo", "python", "budget", "jobs", "ray", "json", "verbose")
 _THIS_MACHINE_ONLY = ("python", "ask", "ray", "out", "resume_from", "fresh", "json")
 
 
-def _search(chosen: "Options", as_json: bool, wants_reproducer: bool = False) -> int:
-    from kbisect.api import perform
-    from kbisect.model.result import exit_status
+def show(result: "Result", as_json: bool) -> None:
     from kbisect.report import streams, terminal
     from kbisect.store import results
 
-    result = perform(chosen)
     if as_json:
         streams.write(sys.stdout, results.as_json(result))
     else:
-        terminal.show_result(result, result.folder, result._about_files)
-    return exit_status(result) or int(wants_reproducer and not result.reproducer)
+        terminal.show(result._last_screen(result._screen))
+
+
+def _search(chosen: "Options", as_json: bool) -> int:
+    from kbisect.api import perform
+
+    result = perform(chosen)
+    show(result, as_json)
+    if {"answer", "commit"}.intersection(result._paused):
+        return PAUSED
+    return 0 if result.outcome == "found" else 1
 
 
 @click.command(cls=WithProbeArguments, params=options.without())
 @click.argument("probe", required=False, type=click.Path(readable=False))
 @click.pass_context
 def run(context: click.Context, /, json: bool, **_: Any) -> int:
-    """Find the commit that broke (or fixed) a script, a notebook or tests.
+    """Find the commit that broke your script, or the one that fixed it.
 
-    A REF is a version, tag, branch, commit, date or `latest`. The same command again resumes.
+    \b
+      kbisect run --good 3.6.0 --bad 3.7.0 train.py
+      kbisect run --good 3.6.0 tests/
+      kbisect run --devices cpu:2 train.py -- --epochs 3
+
+    PROBE is whatever shows the bug: a script, a notebook, tests or a saved model. It needs no
+    changes. A VERSION is a release, tag, branch, commit or date, or `latest`. If a search stops,
+    the same command resumes it.
     """
     return _search(options.parsed(context), json)
 
 
 @click.command(cls=WithProbeArguments, params=options.without(*_SEARCH_ONLY, *_ENVIRONMENTS))
-@click.argument("words", nargs=-1, metavar="PROBE REF...")
+@click.argument("words", nargs=-1, metavar="PROBE VERSION...")
 @click.pass_context
-def check(context: click.Context, /, words: tuple[str, ...], **_: Any) -> int:
-    """Run the probe at each version and print a table."""
-    from dataclasses import replace
+def check(context: click.Context, /, words: tuple[str, ...], json: bool, **_: Any) -> int:
+    """Run your script at some versions, and print a table.
 
-    from kbisect.drivers import check_table as versions
+    \b
+      kbisect check train.py 3.6 3.7 latest
+    """
+    from dataclasses import asdict, replace
+    from json import dumps
+
+    from kbisect.api import drive
     from kbisect.drivers.check import check as check_versions
-    from kbisect.report import outline, progress, terminal
-    from kbisect.report.prompts import with_repository
-    from kbisect.session.repositories import Unconfirmed
+    from kbisect.model.report import Prose, Table
+    from kbisect.model.units import duration
+    from kbisect.report import streams, terminal
 
     chosen = options.parsed(context)
+    versions = words
     if words and not chosen.command:
-        chosen, words = replace(chosen, probe=words[0]), words[1:]
-    if not words:
-        raise click.UsageError("Name a probe and versions, as in: kbisect check train.py 3.6 3.7")
-    with progress.open_display(chosen.verbose) as display:
-        try:
-            checked = check_versions(chosen, words, display.emit)
-        except Unconfirmed as address:
-            chosen = with_repository(chosen, Unconfirmed(address.url, chosen, words), display)
-            checked = check_versions(chosen, words, display.emit)
-    rows = versions.rows(checked)
-    terminal.show([outline.Table([["Version", "Verdict", "Time", "What happened"], *rows])])
-    if len(rows) < len(words):
-        terminal.show([outline.Prose("The time budget ended here. Run the same command to go on.")])
-    return 4 if len(rows) < len(words) else 0
+        chosen = replace(chosen, probe=words[0])
+        versions = words[1:]
+    if not versions:
+        raise click.UsageError("Name a script and versions, as in: kbisect check train.py 3.6 3.7")
+    rows, about_files = drive(
+        lambda chosen, command: check_versions(chosen, versions, command), chosen, versions
+    )
+    status = PAUSED if len(rows) < len(versions) else 0
+    if json:
+        streams.write(sys.stdout, dumps({"versions": list(map(asdict, rows))}, indent=2) + "\n")
+        return status
+    cells = [[row.version, row.verdict or "", duration(row.seconds), row.happened] for row in rows]
+    table = Table([["Version", "Verdict", "Time", "What happened"], *cells])
+    terminal.show([table, *map(Prose, about_files)])
+    if status:
+        terminal.show([Prose("The time budget ended here. Run the same command to go on.")])
+    return status
 
 
-def _continued(folder: str | None, step: str, given: dict[str, Any]) -> "Options":
-    import os
-    from dataclasses import replace
+def command_for(follow_up: FollowUp) -> click.Command:
+    where = "DIR is the result folder of a search. Default: the latest one under kbisect-out/."
 
-    from kbisect.drivers.follow_up import continued
+    @click.command(
+        follow_up.name, help=f"{follow_up.help}\n\n{where}", params=options.only(*_FOR_FOLLOW_UPS)
+    )
+    @click.argument("folder", required=False, metavar="[DIR]")
+    def command(folder: str | None, json: bool, **given: Any) -> int:
+        from kbisect.api import follow
+        from kbisect.store.folder import find
 
-    for name in ("repo", "python"):  # the search may have been started from another folder
-        if given[name] and os.path.exists(given[name]):
-            given[name] = os.path.abspath(given[name])
-    changed = {name: value for name, value in given.items() if value not in (None, False)}
-    return replace(continued(folder, step), **changed)
+        given = {name: value for name, value in given.items() if value not in (None, False)}
+        for name in ("repo", "python"):  # the search may have been started from another folder
+            if name in given and os.path.exists(given[name]):
+                given[name] = os.path.abspath(given[name])
+        result = follow(follow_up, find(folder), given)
+        show(result, json)
+        if follow_up.name in result._paused:
+            return PAUSED
+        return 1 if follow_up.key and getattr(result, follow_up.key) is None else 0
 
-
-@click.command(params=options.only(*_CONTINUING))
-@click.argument("folder", required=False, metavar="[DIR]")
-def explain(folder: str | None, json: bool, **given: Any) -> int:
-    """Narrow a found culprit to hunks, releases and conditions.
-
-    DIR is a result folder. Default: the latest one under kbisect-out/.
-    """
-    return _search(_continued(folder, "explain", given), json)
-
-
-@click.command(params=options.only(*_CONTINUING))
-@click.argument("folder", required=False, metavar="[DIR]")
-def shrink(folder: str | None, json: bool, **given: Any) -> int:
-    """Write reproducer.py: a short script with the same bug and none of your data.
-
-    DIR is a result folder. Default: the latest one under kbisect-out/.
-    """
-    return _search(_continued(folder, "shrink", given), json, wants_reproducer=True)
+    return command
 
 
 @click.command(cls=WithProbeArguments, params=options.without(*_THIS_MACHINE_ONLY, *_ENVIRONMENTS))

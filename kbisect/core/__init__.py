@@ -1,1 +1,1 @@
-"""What is done, in order. It holds no state, emits events and never prints."""
+"""Two ends and a probe in, an `Answer` out. `search.py` is the page to read first."""

@@ -1,23 +1,24 @@
-"""How each phase can end, with the evidence for it."""
+"""What a search finds. It holds facts and no words, and is stored as soon as it is known."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
+from kbisect.core.claims import AroundRewrite, Releases
 from kbisect.history.suspicion import Trace
 from kbisect.model.observation import Observation
-from kbisect.model.result import Reason
+from kbisect.model.result import Outcome, Reason
 from kbisect.model.target import Target
-from kbisect.search.graph import Graph
-from kbisect.search.steps import Certainty, Settled
+from kbisect.search.steps import Certainty
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.weight import Weight
 
+_ALIKE = (Reason.BOTH_GOOD, Reason.BOTH_BAD, Reason.NEVER_WORKED, Reason.TOO_NOISY)
+
 
 @dataclass(frozen=True)
 class Ends:
-    """The two versions that the user named, and a run of each."""
+    """The good and the bad version that a search starts from, and a run of each."""
 
     good: Target
     bad: Target
@@ -35,41 +36,35 @@ class Ends:
 
 
 @dataclass(frozen=True)
-class Differ:
-    """The bad end shows a symptom and the good end does not."""
+class Difference:
+    """The bad end shows symptoms that the good end does not. Each gets a search of its own."""
 
     ends: Ends
-    symptom: Symptom
-    nearer_bad: Target | None = None  # a version between them that is known to show it too
-    more: tuple[Symptom, ...] = ()  # further ones, each with a search of its own
-    unsearched: tuple[str, ...] = ()  # lesser differences
+    symptoms: tuple[Symptom, ...]  # the main one first
+    unsearched: tuple[str, ...] = ()  # descriptions of lesser differences
     weight: Weight = field(default=Weight())
+    nearer_bad: Target | None = None  # a version between the ends that is known to be bad too
 
     @property
-    def symptoms(self) -> tuple[Symptom, ...]:
-        return (self.symptom, *self.more)
+    def symptom(self) -> Symptom:
+        return self.symptoms[0]
 
 
 @dataclass(frozen=True)
-class Alike:
-    """The ends do not differ in the way that was looked for."""
+class NoDifference:
+    """The ends behave alike, or their runs do not answer the question."""
 
     ends: Ends
-    reason: Literal[Reason.BOTH_GOOD, Reason.BOTH_BAD, Reason.NEVER_WORKED, Reason.TOO_NOISY]
+    reason: Reason
     symptom: Symptom | None = None  # what the bad end showed
     measured: str = ""  # the numbers that each end gave
 
-
-@dataclass(frozen=True)
-class Unusable:
-    """The ends' runs do not answer the question."""
-
-    ends: Ends
-    reason: Literal[Reason.SKIPPED, Reason.SWAPPED, Reason.ANOTHER_SYMPTOM, Reason.NO_VALUE]
-    symptom: Symptom | None = None
+    @property
+    def outcome(self) -> Outcome:
+        return "no-difference" if self.reason in _ALIKE else "inconclusive"
 
 
-Compared = Differ | Alike | Unusable
+Compared = Difference | NoDifference
 
 
 @dataclass(frozen=True)
@@ -80,68 +75,95 @@ class Route:
     new: Target
     broke: bool
 
+    @property
+    def good(self) -> Target:
+        return self.old if self.broke else self.new
+
+    @property
+    def bad(self) -> Target:
+        return self.new if self.broke else self.old
+
     def with_bad(self, bad: Target) -> "Route":
-        return Route(self.old, bad, True) if self.broke else Route(bad, self.new, False)
+        return replace(self, new=bad) if self.broke else replace(self, old=bad)
 
 
 @dataclass(frozen=True)
-class Blocked:
-    """The ends differ, but what lies between them cannot be searched."""
+class Culprit:
+    """The commit or release at which a symptom came or went."""
 
-    ends: Ends
-    symptom: Symptom
-    route: Route
-    reason: Literal[Reason.REWRITE, Reason.SKIPPED, Reason.MERGE_BASE, Reason.SAME_FILES]
-    suspects: tuple[str, ...] = ()
-    after_rewrite: Observation | None = None  # a run of the first release after it
+    commit: Target
+    parent: Target
+    # Commits that ship the same files count as one, so these lists may be longer than one.
+    at: tuple[str, ...]
+    before: tuple[str, ...]
+
+    def runs_at(self, records: Iterable[Record]) -> list[Observation]:
+        return _runs_of(self.at, records)
+
+    def runs_before(self, records: Iterable[Record]) -> list[Observation]:
+        return _runs_of(self.before, records)
+
+
+def _runs_of(commits: tuple[str, ...], records: Iterable[Record]) -> list[Observation]:
+    return [record.run for record in records if record.is_evidence and record.target.id in commits]
 
 
 @dataclass(frozen=True)
-class Unfinished:
-    """The time budget ended while these suspects were left."""
+class Change:
+    """From this commit on, the probe behaves like this."""
 
-    suspects: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Border:
-    """From this commit on, the place behaves like this."""
-
-    id: str
+    commit: Target
     behaviour: str
 
 
 @dataclass(frozen=True)
-class Searched:
-    """The route was searched, to its end or until the budget ran out."""
+class Finding:
+    """How the search for one symptom ended."""
 
     ends: Ends
     symptom: Symptom
     route: Route
-    graph: Graph
-    trace: Trace
-    learned: str  # how many commits there were, and how many of them stood out
-    result: Settled | Unfinished
-    changes: tuple[Border, ...] = ()  # oldest first
-    earlier: bool = False  # it explains why another culprit's neighbour is not like the good end
+    outcome: Outcome
+    reason: Reason | None = None  # why there is no culprit
+    culprit: Culprit | None = None
+    suspects: tuple[str, ...] = ()
+    certainty: Certainty = field(default=Certainty())
+    changes: tuple[Change, ...] = ()  # one for each form of the symptom, oldest first
+    neighbours: tuple[tuple[str, ...], ...] = ()  # next to the suspects, on their good side
+    positions: dict[str, float] = field(default_factory=dict)  # of the tested commits, 0 to 1
+    without_shortcuts: bool = False  # runs with those disagreed with the others, and do not count
+    is_earlier: bool = False  # it says why another culprit's neighbour is unlike the good end
+    after_rewrite: Observation | None = None  # a run of the first release after the rewrite
 
     @property
-    def certainty(self) -> Certainty:
-        return Certainty() if isinstance(self.result, Unfinished) else self.result.certainty
-
-    def runs_at(self, commit: str, records: Sequence[Record]) -> list[Observation]:
-        """The search's own runs of this commit, and of any that ships the same files."""
-        graph = self.graph
-        inside = (r for r in records if r.phase != "explain" and r.target.id in graph)
-        return [r.run for r in inside if commit in graph and graph[r.target.id] == graph[commit]]
+    def sides(self) -> tuple[Target, Target]:
+        """Of the culprit and its parent, the one without the symptom and the one with it."""
+        assert self.culprit
+        if self.route.broke:
+            return self.culprit.parent, self.culprit.commit
+        return self.culprit.commit, self.culprit.parent
 
 
 @dataclass(frozen=True)
-class Paused:
-    """The time budget ended before a route was chosen."""
+class Answer:
+    """Without findings, either the ends did not differ or the time budget ended early."""
 
-    ends: Ends | None = None
-    symptom: Symptom | None = None
+    compared: Compared | None = None
+    findings: tuple[Finding, ...] = ()  # the main one first
+    trace: Trace = field(default=Trace({}))
+    releases: Releases | None = None  # these two are added once the rest is stored
+    rewrite: AroundRewrite | None = None
 
+    @property
+    def ends(self) -> Ends | None:
+        return self.compared.ends if self.compared else None
 
-Ending = Alike | Unusable | Blocked | Searched | Paused
+    @property
+    def found(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.culprit]
+
+    @property
+    def is_paused(self) -> bool:
+        if not self.findings:
+            return not isinstance(self.compared, NoDifference)
+        return any(finding.outcome == "paused" for finding in self.findings)

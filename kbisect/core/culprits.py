@@ -1,127 +1,117 @@
-"""The phases from the symptoms to their culprits."""
+"""From the symptoms to their culprits: chooses each one's suspects, and narrows them together."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from kbisect.core import forms
-from kbisect.core.answer import Blocked, Differ, Ending, Paused, Route, Searched, Unfinished
-from kbisect.core.ends import Brief, compare_ends
-from kbisect.core.narrowing import narrow
+from kbisect.core import forms, shortcuts
+from kbisect.core.answer import Answer, Difference, Finding, Route
+from kbisect.core.ends import compare_ends
+from kbisect.core.goal import Goal
+from kbisect.core.narrowing import Task, narrow
 from kbisect.core.route import choose_route
-from kbisect.core.shortcuts import NO_OPENING, opening_of, priced
 from kbisect.core.weights import weigh
 from kbisect.history.suspicion import Trace
-from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit, Notice
 from kbisect.model.result import Reason
-from kbisect.model.target import Target
-from kbisect.search.steps import Found, Question
+from kbisect.search.steps import Question
 from kbisect.session.catalog import Catalog
-from kbisect.session.tester import Pool
-from kbisect.symptoms.base import Symptom
+from kbisect.session.tester import Tester
 
 _MOST_EARLIER = 3
 
 
 def find_culprits(
-    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
-) -> list[Ending]:
-    """An ending for each symptom, then one for each earlier change that came to light."""
-    endings: list[Ending] = []
-    pending, seen = [differ], set()
-    try:
-        for each in pending:
-            found = _search_all(each, trace, brief, catalog, pool, emit)
-            endings += [
-                replace(e, earlier=True) if isinstance(e, Searched) and each is not differ else e
-                for e in found
-            ]
-            for searched in found:
-                if isinstance(searched, Searched) and isinstance(searched.result, Found):
-                    if searched.result.id in seen or len(pending) > _MOST_EARLIER:
-                        continue
-                    seen.add(searched.result.id)
-                    pending += _earlier_change(
-                        searched, searched.result, brief, catalog, pool, emit
-                    )
-    except OutOfTime:
-        return [*endings, Paused(differ.ends, differ.symptom)]
-    return endings
-
-
-def _search_all(
-    differ: Differ, trace: Trace, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
-) -> list[Searched | Blocked]:
-    ends = differ.ends
-    named = {end.id: end for end in (ends.good, ends.bad)}
+    difference: Difference, trace: Trace, goal: Goal, catalog: Catalog, tester: Tester, emit: Emit
+) -> list[Finding]:
+    """A finding for each symptom, in their order."""
+    ends = difference.ends
 
     @cache
-    def ask(route: Route) -> tuple[Question, str]:
-        graph, scores, learned = weigh(route, trace, catalog)
-        aim = "what broke it" if route.broke else "what fixed it"
-        if ends.only_good_fails:
-            aim = "what changed it"
-        emit(Notice(f"Looking for {aim}, {route.old.name}..{route.new.name}: {learned}."))
-        named.update({end.id: end for end in (route.old, route.new)})
-        return priced(Question(graph, route.broke, scores), differ, brief), learned
+    def question_of(route: Route) -> Question:
+        question = weigh(route, trace, ends.only_good_fails, catalog, emit)
+        return shortcuts.priced(question, difference, goal)
 
-    def stage(symptom: Symptom, route: Route) -> Searched:
-        question, learned = ask(route)
-        return Searched(ends, symptom, route, question.graph, trace, learned, Unfinished(()))
-
-    # For each symptom, why it cannot be searched, or else its stages so far.
-    searches: list[Blocked | list[Searched]] = []
-    for symptom in differ.symptoms:
-        route = choose_route(replace(differ, symptom=symptom), brief, catalog, pool, emit)
-        if isinstance(route, Blocked):
-            searches.append(route)
-        elif not ask(route)[0].graph.candidates:
-            searches.append(Blocked(ends, symptom, route, Reason.SAME_FILES))
+    findings: dict[int, Finding] = {}
+    tasks: dict[int, Task] = {}
+    for index, symptom in enumerate(difference.symptoms):
+        route = choose_route(replace(difference, symptoms=(symptom,)), goal, catalog, tester, emit)
+        if isinstance(route, Finding):
+            findings[index] = route
+        elif not question_of(route).graph.candidates:
+            findings[index] = Finding(ends, symptom, route, "inconclusive", Reason.SAME_FILES)
         else:
-            searches.append([stage(replace(symptom, staged=True), route)])
+            tasks[index] = Task(ends, replace(symptom, finds_start=True), route, question_of(route))
 
-    target = cache(lambda id: named.get(id) or catalog.target(id))
-    opening = opening_of(differ, brief)
-    going = [stages for stages in searches if isinstance(stages, list)]
-    while going:
-        questions = [ask(stages[-1].route)[0] for stages in going]
-        symptoms = [stages[-1].symptom for stages in going]
-        results = narrow(
-            questions, symptoms, brief.hints, target, catalog.noun, pool, emit, opening
-        )
-        for stages, result in zip(going, results, strict=True):
-            stages[-1] = replace(stages[-1], result=result)
-            match forms.next_stage(stages, pool):
-                case form, None:
-                    stages[-1] = stage(form, stages[-1].route)
-                case form, Target() as neighbour:
-                    emit(Notice(f"{neighbour.name} is not good either: {form.description}"))
-                    stages.append(stage(form, stages[-1].route.with_bad(neighbour)))
-        if any(isinstance(result, Unfinished) for result in results):
+    guesses = shortcuts.guesses_for(difference, goal)
+    of_each_form: dict[int, list[Finding]] = {index: [] for index in tasks}
+    while tasks:
+        narrowed = narrow(list(tasks.values()), goal.hints, catalog, tester, emit, guesses)
+        for index, finding in zip(list(tasks), narrowed, strict=True):
+            of_each_form[index].append(finding)
+            findings[index] = forms.joined(of_each_form[index])
+        if any(finding.outcome == "paused" for finding in narrowed):
             break
-        going = [stages for stages in going if isinstance(stages[-1].result, Unfinished)]
-        opening = NO_OPENING
-    return [forms.joined(each) if isinstance(each, list) else each for each in searches]
+        further = {
+            index: _further_task(of_each_form[index], question_of, tester, emit) for index in tasks
+        }
+        tasks = {index: task for index, task in further.items() if task}
+        guesses = shortcuts.NO_GUESSES
+    return [findings[index] for index in sorted(findings)]
 
 
-def _earlier_change(
-    searched: Searched, found: Found, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
-) -> list[Differ]:
-    """A further search, if the culprit's parent lacks the symptom but is unlike the good end."""
-    symptom, ends = searched.symptom, searched.ends
-    if found.certainty.flaky or not (runs := forms.neighbours(searched, pool.records())):
-        return []
-    neighbour, run = runs[0]
-    if (wanted := symptom.unlike_good(ends.good_run, run)) is None:
-        return []
-    differ = compare_ends(
-        ends.good, neighbour, replace(brief.on_the_way(), wanted=wanted, trace=False), pool
-    )
-    if not isinstance(differ, Differ):
-        return []
-    emit(
-        Notice(
-            f"{neighbour.name} is not like {ends.good.name} either: {differ.symptom.description}"
-        )
-    )
-    return [replace(differ, more=())]
+def _further_task(
+    so_far: list[Finding], question_of: Callable[[Route], Question], tester: Tester, emit: Emit
+) -> Task | None:
+    """There is one if the commit next to the last finding is not like the good end either."""
+    last = so_far[-1]
+    form = forms.next_form(last, len(so_far), tester)
+    if form is None:
+        return None
+    route = last.route
+    if form.shown_at:
+        emit(Notice(f"{form.shown_at.name} is not good either: {form.symptom.description}"))
+        route = route.with_bad(form.shown_at)
+    else:
+        so_far.pop()  # the same search is made again, with other verdicts
+    return Task(last.ends, form.symptom, route, question_of(route))
+
+
+def with_earlier_changes(
+    answer: Answer, goal: Goal, catalog: Catalog, tester: Tester, emit: Emit
+) -> Answer:
+    """A culprit's parent may lack the symptom that was asked for, and still be unlike the good end.
+
+    The user may well mean the commit at which that began, so it is found too.
+    """
+    findings = list(answer.findings)
+    checked = set()
+    searches = 0
+    for finding in findings:  # the list grows, since an earlier change may have one of its own
+        if not finding.culprit or finding.suspects in checked or searches == _MOST_EARLIER:
+            continue
+        checked.add(finding.suspects)
+        difference = _unlike_good_end(finding, goal, tester)
+        if difference:
+            searches += 1
+            ends = difference.ends
+            said = f"{ends.bad.name} is not like {ends.good.name} either"
+            emit(Notice(f"{said}: {difference.symptom.description}"))
+            (earlier,) = find_culprits(difference, answer.trace, goal, catalog, tester, emit)
+            findings.append(replace(earlier, is_earlier=True))
+    return replace(answer, findings=tuple(findings))
+
+
+def _unlike_good_end(finding: Finding, goal: Goal, tester: Tester) -> Difference | None:
+    neighbours = forms.neighbours(finding, tester.records())
+    if finding.certainty.flaky or not neighbours:
+        return None
+    neighbour = neighbours[0]
+    wanted = finding.symptom.unlike_good(finding.ends.good_run, neighbour.run)
+    if wanted is None:
+        return None
+    goal = replace(goal.on_the_way(), wanted=wanted, trace=False)
+    compared = compare_ends(finding.ends.good, neighbour.target, goal, tester)
+    if isinstance(compared, Difference):
+        return replace(compared, symptoms=compared.symptoms[:1])
+    return None

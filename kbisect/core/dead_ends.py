@@ -4,12 +4,14 @@ from itertools import chain
 
 from packaging.version import Version
 
-from kbisect.core.answer import Compared, Differ, Ends
-from kbisect.core.ends import Brief, compare_ends
+from kbisect.core.answer import Difference, Ends, NoDifference
+from kbisect.core.ends import compare_ends
 from kbisect.core.evidence import try_each
+from kbisect.core.goal import Goal
 from kbisect.history.refs import as_version
 from kbisect.model.events import Emit, Note, Notice
 from kbisect.model.target import Target
+from kbisect.search.bisection import first_where
 from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import failures, startup
@@ -54,50 +56,54 @@ def _releases_between(ends: Ends, catalog: Catalog) -> list[Version]:
 
 
 def came_and_went(
-    ends: Ends, brief: Brief, catalog: Catalog, tester: Tester, emit: Emit
-) -> Differ | None:
+    ends: Ends, goal: Goal, catalog: Catalog, tester: Tester, emit: Emit
+) -> Difference | None:
     """Tries a few releases between two ends that both pass."""
     between = _releases_between(ends, catalog)
     count = min(len(between), _MOST_BETWEEN)
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:
         emit(Notice(f"Both versions pass. Trying {version} between them."))
-        differ = compare_ends(ends.good, catalog.pin(str(version)), brief.on_the_way(), tester)
-        if isinstance(differ, Differ):
+        difference = compare_ends(ends.good, catalog.named(str(version)), goal.on_the_way(), tester)
+        if isinstance(difference, Difference):
             emit(Note(
                 f"The script behaves alike at {ends.good.name} and {ends.bad.name}, but not at "
                 f"{version} between them. So this is about a change that came and went again."
             ))  # fmt: skip
-            return differ
+            return difference
     return None
 
 
 def runnable_good_end(
-    compared: Compared, catalog: Catalog, tester: Tester, emit: Emit
+    compared: NoDifference, catalog: Catalog, tester: Tester, emit: Emit
 ) -> Target | None:
     """A good commit nearer to the bad end, if the good end needs another version of a companion."""
-    ends, symptom, repository = compared.ends, compared.symptom, catalog.repository
-    verdict = symptom and symptom.judge(ends.good_run)
-    if not (repository and symptom and verdict and verdict.value == "skip"):
+    ends = compared.ends
+    symptom = compared.symptom
+    repository = catalog.repository
+    if not (repository and symptom and symptom.verdict_on(ends.good_run) == "skip"):
         return None
     good_unfit = catalog.missing_companion(ends.good, ends.good_run)
     if not good_unfit or catalog.missing_companion(ends.bad, ends.bad_run):
         return None
     if ends.bad_run.version and not catalog.project.companion(ends.bad_run.version):
         return None  # the rewrite lies between them
-    path = repository.mainline(ends.bad.id, ends.good.id)[:-1]
-    while path:
-        middle = repository.target(path[len(path) // 2])
-        (seen,) = try_each([Request.judged(middle, "end", symptom)], 1, tester)
-        match seen.verdict.value:
-            case "good":
-                emit(Note(
-                    f"{ends.good.name} does not run on this TensorFlow, so {middle.name} stands in "
-                    "as the good version."
-                ))  # fmt: skip
-                return middle
-            case "bad":
-                path = path[len(path) // 2 + 1 :]
-            case _:
-                path = path[: len(path) // 2]
-    return None
+
+    # On the way from the bad end, commits are first bad, then good, and then cannot run.
+    good: list[Target] = []
+
+    def is_past_the_bad_ones(commit: str) -> bool | None:
+        if good:
+            return None
+        target = repository.target(commit)
+        (judged,) = try_each([Request.judged(target, symptom, "end")], 1, tester)
+        if judged.is_good:
+            good.append(target)
+        return not judged.is_bad
+
+    first_where(repository.mainline(ends.bad.id, ends.good.id)[:-1], is_past_the_bad_ones)
+    if not good:
+        return None
+    said = f"{ends.good.name} does not run on this TensorFlow"
+    emit(Note(f"{said}, so {good[0].name} stands in as the good version."))
+    return good[0]

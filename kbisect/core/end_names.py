@@ -20,8 +20,8 @@ def name_ends(
         )
     if options.setup and not options.good:
         raise BadInput("--setup runs on the good version.\nName it with --good.")
-    good = catalog.pin(options.good) if options.good else None
-    bad = catalog.pin(ref.partition("+")[0] if not options.bad else ref)
+    good = catalog.named(options.good) if options.good else None
+    bad = catalog.named(ref.partition("+")[0] if not options.bad else ref)
     if not options.bad:
         emit(Notice(f"The bad version is the installed {options.project}, {bad.name}."))
     if good and good.id == bad.id:

@@ -1,95 +1,93 @@
-"""The journal's records in, the evidence about one symptom out."""
+"""Judges runs by a symptom: those of the journal for the search, and new ones outside it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from kbisect.core.answer import Searched
+from kbisect.core.answer import Finding
+from kbisect.core.claims import Judged
 from kbisect.model.observation import Observation, Verdict
 from kbisect.model.target import Target
 from kbisect.search import policy
-from kbisect.search.steps import Evidence, Found, Trial
-from kbisect.session.catalog import Targets
-from kbisect.session.tester import Condition, Request, Tester
+from kbisect.search.steps import Evidence, Trial
+from kbisect.session.tester import AS_USUAL, Condition, Request, Tester
 from kbisect.store.journal import Record
+from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.chance import Hints, Signs
-from kbisect.symptoms.failures import words
+from kbisect.symptoms.chance import Hints, SignsOfChance
+from kbisect.symptoms.kinds.tests import Tally
 
 
 def trial_of(record: Record, symptom: Symptom) -> Trial | None:
+    """What a run tells the search about this symptom. `Symptom.judge` gives the verdict."""
     run = record.run
-    if record.phase == "explain" or not (verdict := symptom.judge_or_guess(run)):
+    verdict = symptom.judge_or_guess(run) if record.is_evidence else None
+    if verdict is None:
         return None
-    value = "good" if verdict.otherwise and symptom.staged else verdict.value
-    reason = " ".join(words(verdict.detail)) if value == "skip" else ""
+    value = "good" if verdict.otherwise and symptom.finds_start else verdict.value
+    reason = " ".join(failures.words(verdict.detail)) if value == "skip" else ""
     seed = None if symptom.seed else run.seed  # a symptom that needs one seed has no luck to track
     return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess))
 
 
-class Jury:
-    """Judges each record once, since judging is slow."""
+class Judge:
+    """Gathers the evidence about one symptom. Judging is slow, so each run is judged once."""
 
     def __init__(self, symptom: Symptom, hints: Hints) -> None:
-        self._symptom, self._signs = symptom, Signs(hints, symptom.unsteady)
+        self._symptom = symptom
+        self._signs = SignsOfChance(hints, symptom.unsteady)
         self._trials: dict[object, Trial | None] = {}
 
     def evidence(self, records: Iterable[Record]) -> Evidence:
-        trials = []
-        for record in records:
-            if (key := (record.number, record.run.answer)) not in self._trials:
-                trial = self._trials[key] = trial_of(record, self._symptom)
-                if trial and trial.verdict != "skip":
-                    self._signs.add(trial.id, record.run, trial.verdict == "bad")
-            trials.append(self._trials[key])
-        prior = replace(self._signs.prior, drifts=self._symptom.timed)
-        return Evidence(tuple(filter(None, trials)), prior)
+        trials = tuple(filter(None, map(self._trial, records)))
+        return Evidence(trials, replace(self._signs.prior, drifts=self._symptom.timed))
+
+    def _trial(self, record: Record) -> Trial | None:
+        key = record.number, record.run.answer  # a person may change their answer
+        if key not in self._trials:
+            trial = trial_of(record, self._symptom)
+            if trial and trial.verdict != "skip":
+                self._signs.add(trial.id, record.run, trial.verdict == "bad")
+            self._trials[key] = trial
+        return self._trials[key]
 
 
-@dataclass(frozen=True)
-class Seen:
-    """A run and its verdict."""
+def works(run: Observation, good: Observation) -> bool:
+    """Whether the probe gets as far as at the good end. Lacking the symptom is not enough."""
+    if run.tests and good.tests:
+        return not Tally.of(good, run).broke
+    ran_through = not run.untestable and run.stopped in (None, "steps")
+    return ran_through and (not run.failed or failures.same_failure(run, good))
 
-    verdict: Verdict
-    run: Observation
 
-
-def try_each(requests: Sequence[Request], tries: int, tester: Tester) -> list[Seen]:
+def try_each(requests: Sequence[Request], tries: int, tester: Tester) -> list[Judged]:
     """For versions outside a search: each is good only if it passes all of its `tries`."""
-    seen: dict[Request, Seen] = {}
+    judged: dict[Request, Judged] = {}
     passing = list(dict.fromkeys(requests))
     for done in range(tries):
-        repeats = [
-            replace(each, seed=each.symptom.seed if each.symptom else None) for each in passing
-        ] * done
-        runs = tester.observe([*passing, *repeats])[-len(passing) :]
+        repeats = [_under_new_seed(request) for request in passing] * done
+        runs = tester.observe(passing + repeats)[-len(passing) :]
         for request, run in zip(passing, runs, strict=True):
             verdict = request.symptom.judge(run) if request.symptom else None
-            seen[request] = Seen(verdict or Verdict("skip"), run)
-        if not (passing := [each for each in passing if seen[each].verdict.value == "good"]):
+            judged[request] = Judged(verdict or Verdict("skip"), run)
+        passing = [request for request in passing if judged[request].is_good]
+        if not passing:
             break
-    return [seen[request] for request in requests]
+    return [judged[request] for request in requests]
 
 
-def try_like(
-    searched: Searched,
-    targets: Sequence[Target],
-    tester: Tester,
-    conditions: Sequence[Condition] = (),
-) -> list[Seen]:
-    """Runs further versions, as often as that search found necessary to trust a pass."""
-    sure = searched.certainty
-    requests = []
-    for target, how in zip(targets, conditions or [Condition()] * len(targets), strict=True):
-        request = Request.judged(target, "explain", searched.symptom, plain=True)
-        requests.append(replace(request, condition=how, seed=request.seed or sure.seed))
-    tries = policy.tries(sure.chance, searched.ends.seconds, rate=sure.rate)
+def _under_new_seed(request: Request) -> Request:
+    return replace(request, seed=request.symptom.seed if request.symptom else None)
+
+
+def request_like(finding: Finding, target: Target, condition: Condition = AS_USUAL) -> Request:
+    """For a run after the search, under a seed that showed the symptom there."""
+    request = Request.judged(target, finding.symptom)
+    seed = request.seed or finding.certainty.seed
+    return replace(request, is_evidence=False, plain=True, condition=condition, seed=seed)
+
+
+def try_like(finding: Finding, requests: Sequence[Request], tester: Tester) -> list[Judged]:
+    """Makes these runs as often as that search found necessary to trust a pass."""
+    certainty = finding.certainty
+    tries = policy.tries(certainty.chance, finding.ends.seconds, rate=certainty.rate)
     return try_each(requests, tries, tester)
-
-
-def sides_of(searched: Searched, catalog: Targets) -> tuple[Target, Target]:
-    """Of a culprit and its parent, the one without the symptom and the one with it."""
-    assert isinstance(searched.result, Found)
-    id, repository = searched.result.id, catalog.repository
-    parent = repository.parents(id)[0] if repository else searched.graph.parents[id][0]
-    before, culprit = catalog.target(parent), catalog.target(id)
-    return (before, culprit) if searched.route.broke else (culprit, before)

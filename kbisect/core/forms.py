@@ -1,18 +1,15 @@
-"""Follows a place back through its behaviours, to where it last behaved as at the good end.
+"""Follows a bug back through its forms, to where the probe last behaved as at the good end.
 
-Each stage finds where one behaviour began. If the commit next to that does something else again,
-that is the next stage's symptom. So a breakage that came and went earlier is never looked at.
+Each search finds where one form began. If the commit next to that does something else again, that
+is the next form. So a breakage that came and went earlier is never looked at.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from kbisect.core.answer import Border, Searched
+from kbisect.core.answer import Change, Finding
 from kbisect.core.samples import find_differences
-from kbisect.model.observation import Observation
-from kbisect.model.result import Reason
 from kbisect.model.target import Target
-from kbisect.search.steps import Found, Range
 from kbisect.session.tester import Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms.base import Forms, Symptom
@@ -21,88 +18,104 @@ from kbisect.symptoms.differences import candidates
 from kbisect.symptoms.kinds.error import own_failure
 from kbisect.symptoms.weight import LIKE_NOISE
 
-# After so many, the next stage takes all that is not like the good end for one behaviour.
+# After so many, all that is not like the good end counts as one form.
 _MOST_FORMS = 3
 
 
-def neighbours(searched: Searched, records: Sequence[Record]) -> list[tuple[Target, Observation]]:
-    """The commits next to the culprit on its good side, each with its most telling run."""
-    graph, found, good = searched.graph, searched.result, searched.ends.good
-    if isinstance(found, Found):
-        ids: Sequence[str] = [found.id]
-    elif isinstance(found, Range) and found.reason is Reason.SKIPPED:
-        ids = found.ids
-    else:
-        return []
-    before = {graph[parent] for id in ids for parent in graph.parents.get(id, ())}
-    nodes = before - {graph[id] for id in ids} if searched.route.broke else {graph[ids[-1]]}
-    good_side = searched.route.old if searched.route.broke else searched.route.new
-    nodes -= {graph[end.id] for end in (good, good_side) if end.id in graph}
-    best: dict[int, tuple[tuple[bool, bool], Record]] = {}
+@dataclass(frozen=True)
+class Form:
+    """What to search for next."""
+
+    symptom: Symptom
+    shown_at: Target | None = None  # None to search the same commits again
+
+
+def neighbours(finding: Finding, records: Sequence[Record]) -> list[Record]:
+    """For each commit next to the finding on its good side, the run that tells most."""
+    best: dict[tuple[str, ...], Record] = {}
+
+    def worth(record: Record) -> tuple[bool, bool]:
+        return record.run.plain, finding.symptom.verdict_on(record.run) == "good"
+
     for record in records:
-        if record.phase != "explain" and record.target.id in graph:
-            node, verdict = graph[record.target.id], searched.symptom.judge(record.run)
-            if node in nodes and verdict and (verdict.value == "good" or verdict.otherwise):
-                worth = record.run.plain, verdict.value == "good"
-                if node not in best or worth > best[node][0]:
-                    best[node] = worth, record
-    return [(record.target, record.run) for _, record in best.values()]
+        commits = next((group for group in finding.neighbours if record.target.id in group), None)
+        if not (commits and record.is_evidence):
+            continue
+        verdict = finding.symptom.judge(record.run)
+        if verdict and (verdict.value == "good" or verdict.otherwise):
+            best[commits] = max(best.get(commits, record), record, key=worth)
+    return list(best.values())
 
 
-def next_stage(stages: Sequence[Searched], tester: Tester) -> tuple[Symptom, Target | None] | None:
-    """What to search for next, and from which commit. None once the good behaviour is reached."""
-    stage = stages[-1]
-    symptom = stage.symptom
-    for neighbour, run in neighbours(stage, tester.records()) if symptom.staged else ():
-        if form := _form_at(stage, neighbour, run, tester):
-            place = replace(symptom.place, lines=symptom.place.lines or form.place.lines)
-            form = replace(form, place=place, seed=symptom.seed, dice=symptom.dice)
-            return replace(form, staged=True, loose=len(stages) >= _MOST_FORMS), neighbour
-        if (verdict := symptom.judge(run)) and verdict.otherwise:
+def next_form(finding: Finding, forms_so_far: int, tester: Tester) -> Form | None:
+    """None once the good behaviour is reached."""
+    symptom = finding.symptom
+    if not symptom.finds_start:
+        return None
+    for neighbour in neighbours(finding, tester.records()):
+        form = _form_at(finding, neighbour, tester)
+        if form:
+            form = replace(
+                form,
+                place=replace(symptom.place, lines=symptom.place.lines or form.place.lines),
+                seed=symptom.seed,
+                draws=symptom.draws,
+                finds_start=True,
+                any_other_is_bad=forms_so_far >= _MOST_FORMS,
+            )
+            return Form(form, neighbour.target)
+        if symptom.verdict_on(neighbour.run) != "good":
             # What it did there does not repeat, so such runs are skips after all.
-            return replace(symptom, staged=False), None
+            return Form(replace(symptom, finds_start=False))
     return None
 
 
-def _form_at(
-    stage: Searched, neighbour: Target, run: Observation, tester: Tester
-) -> Symptom | None:
-    symptom, ends = stage.symptom, replace(stage.ends, bad=neighbour, bad_run=run)
-    verdict = symptom.judge(run)
-    is_otherwise = bool(verdict and verdict.otherwise)
-    if is_otherwise and (form := symptom.form_in(run)):
-        return form
-    if is_otherwise and symptom.fails_at_place(run):
-        return own_failure(run, ends.good_run, symptom.limits)
-    if not is_otherwise and symptom.reads_one_value:
+def _form_at(finding: Finding, neighbour: Record, tester: Tester) -> Symptom | None:
+    symptom = finding.symptom
+    run = neighbour.run
+    ends = replace(finding.ends, bad=neighbour.target, bad_run=run)
+    is_like_neither_end = symptom.verdict_on(run) != "good"
+    if is_like_neither_end:
+        form = symptom.form_in(run)
+        if form:
+            return form
+        if symptom.fails_at_place(run):
+            return own_failure(run, ends.good_run, symptom.limits)
+    elif symptom.reads_one_value:
         return None
 
-    def is_there(each: Candidate) -> bool:
-        """A changed fraction does not count as an earlier form of an error or of a line."""
-        is_notable = each.weight.is_notable or (is_otherwise and each.weight.size == LIKE_NOISE)
-        return each.place.meets(symptom.place) and is_notable and not each.is_fraction
+    def is_at_the_place(candidate: Candidate) -> bool:
+        """A fraction moves with any change to training, so it is no form of an error or a line."""
+        is_notable = candidate.weight.is_notable
+        is_notable |= is_like_neither_end and candidate.weight.size == LIKE_NOISE
+        return candidate.place.meets(symptom.place) and is_notable and not candidate.is_fraction
 
-    if not any(map(is_there, candidates(ends.good_run, run, symptom.limits))):
+    if not any(map(is_at_the_place, candidates(ends.good_run, run, symptom.limits))):
         return None
-    differ = find_differences(ends, symptom.limits, tester, only=is_there)
-    return differ.symptom if differ else None
+    difference = find_differences(ends, symptom.limits, tester, only=is_at_the_place)
+    return difference.symptom if difference else None
 
 
-def joined(stages: Sequence[Searched]) -> Searched:
-    """One ending for all stages: the last one's answer, over the first one's whole range."""
-    first, last = stages[0], stages[-1]
-    forms = tuple(stage.symptom for stage in stages)
+def joined(of_each_form: Sequence[Finding]) -> Finding:
+    """One finding for all forms: the last one's culprit, in the first one's whole range."""
+    first = of_each_form[0]
+    last = of_each_form[-1]
+    forms = [finding.symptom for finding in of_each_form]
     behaviours = [form.description for form in forms]
-    if not first.route.broke:  # each commit that was found ends one behaviour, and starts the next
+    if not first.route.broke:  # each commit that was found ends one form, and starts the next
         behaviours = [*behaviours[1:], "it behaves as at the good version"]
     changes = [
-        Border(stage.result.id, behaviour)
-        for stage, behaviour in zip(stages, behaviours, strict=True)
-        if isinstance(stage.result, Found)
+        Change(finding.culprit.commit, behaviour)
+        for finding, behaviour in zip(of_each_form, behaviours, strict=True)
+        if finding.culprit
     ]
+    if first.route.broke:
+        changes.reverse()
+    symptom = Forms.of(forms) if len(forms) > 1 else replace(first.symptom, finds_start=False)
     return replace(
-        first,
-        symptom=Forms.of(forms) if forms[1:] else replace(first.symptom, staged=False),
-        result=last.result,
-        changes=tuple(reversed(changes) if first.route.broke else changes),
+        last,
+        symptom=symptom,
+        route=first.route,
+        changes=tuple(changes),
+        positions=first.positions,
     )

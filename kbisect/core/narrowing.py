@@ -1,83 +1,181 @@
-"""The loop between the pure search and the runs."""
+"""Runs commits until each symptom's search is done. `search/policy.py` chooses each commit."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
-from kbisect.core.answer import Unfinished
-from kbisect.core.evidence import Jury
-from kbisect.core.shortcuts import NO_OPENING, Opening
+from kbisect.core.answer import Culprit, Ends, Finding, Route
+from kbisect.core.evidence import Judge
+from kbisect.core.shortcuts import NO_GUESSES, Guesses
 from kbisect.model.errors import OutOfTime
-from kbisect.model.events import Emit, Notice, Progress
+from kbisect.model.events import Emit, Notice, Progress, Step
 from kbisect.model.observation import NEW_SEED
-from kbisect.model.target import Target
+from kbisect.model.result import Reason
+from kbisect.search import shortcuts, steps
+from kbisect.search.graph import Graph
 from kbisect.search.joint import next_steps
-from kbisect.search.steps import Pick, Question, Settled, Test
-from kbisect.session.tester import Pool, Request, typical_seconds
+from kbisect.search.steps import Continue, Found, NoChange, Pick, Question, Range
+from kbisect.session.catalog import Targets
+from kbisect.session.tester import Request, Tester, typical_seconds
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.chance import Hints
 
-_REPEATING = "Repeating runs, since a bug that shows only sometimes can pass one by luck."
+_REPEATING = "Double-checking, since a bug that shows only sometimes can pass one run by luck."
 _FLAKY = "Two runs of the same version disagree, so this takes more runs than usual."
 
 
+@dataclass(frozen=True)
+class Task:
+    """One symptom, and the suspects among which to look for its culprit."""
+
+    ends: Ends
+    symptom: Symptom
+    route: Route
+    question: Question
+
+
 def narrow(
-    questions: Sequence[Question],
-    symptoms: Sequence[Symptom],
+    tasks: Sequence[Task],
     hints: Hints,
-    target: Callable[[str], Target],
-    noun: str,
-    pool: Pool,
+    targets: Targets,
+    tester: Tester,
     emit: Emit,
-    opening: Opening = NO_OPENING,
-) -> list[Settled | Unfinished]:
-    """Tests commits until the verdicts settle for each symptom. Every run is judged for all."""
-    target, say_once = cache(target), cache(lambda text: emit(Notice(text)))
-    juries = [Jury(symptom, hints) for symptom in symptoms]
-    ahead = 0 if any(symptom.timed for symptom in symptoms) else pool.ahead
-    picks: dict[Request, Pick] = {}
-
-    def request(pick: Pick, symptom: Symptom, only: tuple[str, ...]) -> Request:
-        request = Request.judged(target(pick.id), pick.phase, symptom, pick.plain)
-        request = replace(request, only=only, seed=request.seed or pick.seed or NEW_SEED)
-        if pick.phase == "search" and not pick.plain and pick.seed == opening.seed:
-            request = replace(request, forks=opening.forks)
-        picks[request] = pick
-        return request
-
+    guesses: Guesses = NO_GUESSES,
+) -> list[Finding]:
+    """A finding for each task. Every run is judged for all of them."""
+    judges = [Judge(task.symptom, hints) for task in tasks]
+    questions = [task.question for task in tasks]
+    ahead = 0 if any(task.symptom.timed for task in tasks) else tester.ahead
+    runs = _Runs(tasks, targets, tester, guesses)
+    say_once = cache(emit)
     while True:
-        records = pool.records()
-        evidence = [jury.evidence(records) for jury in juries]
-        pool.steer([], [each for each in pool.running if each not in picks])
-        running = [picks[each] for each in pool.running]
-        steps, lead = next_steps(questions, evidence, running, pool.slots, ahead)
-        so_far = [Unfinished(step.suspects) if isinstance(step, Test) else step for step in steps]
-        if lead is None:
-            pool.steer([], pool.running)
-            return so_far
-        step, symptom = steps[lead], symptoms[lead]
-        assert isinstance(step, Test)
-        if step.flaky:
-            say_once(_FLAKY)
-        elif any(pick.phase == "confirm" for pick in (*running, *step.picks)):
-            say_once(_REPEATING)
+        records = tester.records()
+        evidence = [judge.evidence(records) for judge in judges]
+        distrusted = list(map(cache(shortcuts.disagree_with_plain_runs), questions, evidence))
+        for index, is_distrusted in enumerate(distrusted):
+            if is_distrusted:
+                evidence[index] = evidence[index].without_shortcuts()
 
-        going = [
-            (s, each) for s, each in zip(symptoms, steps, strict=True) if isinstance(each, Test)
-        ]
-        only = tuple(s.test for s, _ in going) if any("::" in s.test for s, _ in going) else ()
-        under_way = pool.running
+        running = runs.under_way()
+        latest, lead = next_steps(questions, evidence, running, tester.slots, ahead)
+        if lead is None:
+            tester.steer([], moot=tester.running)
+            break
+
+        going = {index: step for index, step in enumerate(latest) if isinstance(step, Continue)}
+        if going[lead].flaky:
+            say_once(Notice(_FLAKY))
+        elif any(pick.phase == "confirm" for pick in (*running, *going[lead].picks)):
+            say_once(Step(_REPEATING))
+        tests = [tasks[index].symptom.test for index in going]
+        try:
+            likely_next = runs.start(going[lead], tasks[lead].symptom, tests, distrusted[lead])
+            emit(_progress(list(going.values()), targets.noun, tester))
+            tester.wait([request.target for request in likely_next])
+        except OutOfTime:
+            break
+
+    tested = {record.target.id for record in records}
+    return [
+        replace(_finding(task, step, targets, tested), without_shortcuts=is_distrusted)
+        for task, step, is_distrusted in zip(tasks, latest, distrusted, strict=True)
+    ]
+
+
+class _Runs:
+    """Turns the search's picks into the tester's requests, and back."""
+
+    def __init__(
+        self, tasks: Sequence[Task], targets: Targets, tester: Tester, guesses: Guesses
+    ) -> None:
+        named = [end for task in tasks for end in (task.ends.good, task.ends.bad)]
+        named += [end for task in tasks for end in (task.route.old, task.route.new)]
+        self._named = {end.id: end for end in named}  # these keep the names that they were given
+        self._target = cache(targets.target)
+        self._tester = tester
+        self._guesses = guesses
+        self._picks: dict[Request, Pick] = {}
+
+    def under_way(self) -> list[Pick]:
+        """Cancels any run that an earlier step of the search left behind."""
+        foreign = [request for request in self._tester.running if request not in self._picks]
+        self._tester.steer([], moot=foreign)
+        return [self._picks[request] for request in self._tester.running]
+
+    def start(
+        self, step: Continue, symptom: Symptom, tests: Sequence[str], plain: bool
+    ) -> list[Request]:
+        """Returns the requests that are likeliest to follow."""
+        running = self._tester.running
         moot = []
         for pick in step.moot:
-            moot.append(next(each for each in under_way if picks[each] == pick))
-            under_way.remove(moot[-1])
-        wanted = [request(pick, symptom, only) for pick in step.picks]
-        likely = [request(pick, symptom, only) for pick in step.ahead]
-        try:
-            pool.steer(wanted, moot, likely)
-            left = {each.suspects: each.runs_left for _, each in going}
-            seconds = sum(left.values()) * typical_seconds(records) / pool.slots
-            emit(Progress(len(set().union(*left)), noun, sum(left.values()), seconds))
-            pool.wait([each.target for each in likely])
-        except OutOfTime:
-            return so_far
+            request = next(request for request in running if self._picks[request] == pick)
+            running.remove(request)
+            moot.append(request)
+        only = tuple(tests) if any("::" in test for test in tests) else ()
+        wanted = [self._request(pick, symptom, only, plain) for pick in step.picks]
+        likely_next = [self._request(pick, symptom, only, plain) for pick in step.ahead]
+        self._tester.steer(wanted, moot, likely_next)
+        return likely_next
+
+    def _request(self, pick: Pick, symptom: Symptom, only: tuple[str, ...], plain: bool) -> Request:
+        target = self._named.get(pick.id) or self._target(pick.id)
+        request = replace(
+            Request.judged(target, symptom, pick.phase),
+            plain=plain or pick.plain,
+            only=only,
+            seed=symptom.seed or pick.seed or NEW_SEED,
+        )
+        if pick.phase == "search" and pick.seed == self._guesses.seed:
+            request = replace(request, early_differences=self._guesses.early_differences)
+        self._picks[request] = pick
+        return request
+
+
+def _progress(going: Sequence[Continue], noun: str, tester: Tester) -> Progress:
+    """Searches with the same suspects share their runs."""
+    runs_by_suspects = {step.suspects: step.runs_left for step in going}
+    suspects = {suspect for step in going for suspect in step.suspects}
+    runs = sum(runs_by_suspects.values())
+    seconds = runs * typical_seconds(tester.records()) / tester.slots
+    return Progress(len(suspects), noun, runs, seconds)
+
+
+def _finding(task: Task, step: steps.Step, targets: Targets, tested: set[str]) -> Finding:
+    graph = task.question.graph
+    positions = {id: graph.position(id) for id in tested if id in graph}
+    finding = Finding(task.ends, task.symptom, task.route, "paused", positions=positions)
+    match step:
+        case Continue():
+            return replace(finding, reason=Reason.BUDGET, suspects=step.suspects)
+        case NoChange():
+            reason = Reason.TOO_NOISY if task.symptom.timed else Reason.SAME_RATE
+            finding = replace(finding, outcome="no-difference", reason=reason)
+        case Range():
+            finding = replace(finding, outcome="range", reason=step.reason, suspects=step.ids)
+        case Found():
+            culprit = _culprit(step.id, graph, targets)
+            finding = replace(finding, outcome="found", culprit=culprit, suspects=(step.id,))
+    if finding.culprit or finding.reason is Reason.SKIPPED:
+        finding = replace(finding, neighbours=_neighbours(finding.suspects, task))
+    return replace(finding, certainty=step.certainty)
+
+
+def _culprit(id: str, graph: Graph, targets: Targets) -> Culprit:
+    parents = graph.parents[id]
+    before = tuple(commit for parent in parents for commit in graph.alike(parent))
+    return Culprit(targets.target(id), targets.target(parents[0]), graph.alike(id), before)
+
+
+def _neighbours(suspects: Sequence[str], task: Task) -> tuple[tuple[str, ...], ...]:
+    """The good end is left out, since it is like itself."""
+    graph = task.question.graph
+    if task.route.broke:
+        commits = [parent for id in suspects for parent in graph.parents.get(id, ())]
+        left_out = set(suspects)
+    else:
+        commits = [suspects[-1]]
+        left_out = set()
+    left_out |= {task.ends.good.id, task.route.good.id}
+    groups = dict.fromkeys(map(graph.alike, commits))
+    return tuple(group for group in groups if left_out.isdisjoint(group))

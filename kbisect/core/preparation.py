@@ -1,7 +1,8 @@
-"""What comes before the first run of any search: its brief, and `--setup`."""
+"""What comes before the first run of any search: its goal and `--setup`."""
 
 from kbisect.agent.files.trees import remove
-from kbisect.core.ends import Brief
+from kbisect.core.goal import Goal
+from kbisect.core.rewrite import let_heir_stand_in
 from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentProblem
 from kbisect.model.events import Activity
 from kbisect.model.observation import Limits
@@ -11,15 +12,21 @@ from kbisect.store.folder import setup_outputs
 from kbisect.symptoms import failures
 
 
-def brief_of(session: Session, trace: bool = False) -> Brief:
+def goal_of(session: Session) -> Goal:
     options = session.options
     limits = Limits(steps=options.steps, timeout=options.timeout_seconds)
-    return Brief(session.wanted, limits, session.here.hints(options), trace)
+    return Goal(session.wanted, limits, session.here.hints(options))
+
+
+def prepare(good: Target, bad: Target, session: Session) -> None:
+    let_heir_stand_in([good, bad], session)
+    set_up(session, good)
 
 
 def set_up(session: Session, good: Target) -> None:
     """Runs it once, and hands its files to every run."""
-    if not (setup := session.setup):
+    setup = session.setup
+    if not setup:
         return
     outputs, partial = setup_outputs(session.folder)
     if not outputs.exists():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby
 
-from kbisect.core.answer import Alike, Compared, Differ, Ends, Unusable
+from kbisect.core.answer import Compared, Difference, Ends, NoDifference
 from kbisect.model.observation import Limits, Observation
 from kbisect.model.result import Reason
 from kbisect.session.tester import Request, Tester
@@ -13,7 +13,7 @@ from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.candidates import Candidate, Samples
 from kbisect.symptoms.differences import MOST_DIFFERENCES, candidates
 from kbisect.symptoms.lines import lines_of
-from kbisect.symptoms.quantity import Quantity, readings
+from kbisect.symptoms.quantity import Number, Quantity, readings
 from kbisect.symptoms.weight import LIKE_NOISE, LOST_IN_CHANCE
 
 # Where the seed changes the output, two runs may agree by luck.
@@ -33,7 +33,7 @@ class _Sampler:
     seed: int | None = None  # the same for all, if any
 
     def _requests(self) -> list[Request]:
-        like = Request(self.ends.bad, "end", self.limits, timed=self.timed, same_length=True)
+        like = Request(self.ends.bad, self.limits, "end", timed=self.timed, same_length=True)
         like = replace(like, values=self.lines and not self.timed)
         like = replace(like, seed=self.seed, same_seed=bool(self.seed))
         return [like, replace(like, target=self.ends.good)]
@@ -45,11 +45,14 @@ class _Sampler:
 
     def in_turns(self, repeats: int) -> Samples:
         """Adds a run if all of one end came first, or a printed time would tell the ends apart."""
-        samples, records = self.take(repeats), self.tester.records()
+        samples = self.take(repeats)
+        records = self.tester.records()
         used = {id(run) for runs in samples for run in runs}
         turns = [end for end, _ in groupby(r.target for r in records if id(r.run) in used)]
         if len(turns) == 2:
-            (request,) = (each for each in self._requests() if each.target.id == turns[0].id)
+            (request,) = (
+                request for request in self._requests() if request.target.id == turns[0].id
+            )
             last = max(r.number for r in records if id(r.run) in used)
             earlier = sum(request.met_by(r) for r in records if r.number <= last)
             again = self.tester.observe([request] * (earlier + 1))[-1]
@@ -60,43 +63,44 @@ class _Sampler:
 
 def measure(ends: Ends, quantity: Quantity, limits: Limits, tester: Tester) -> Compared:
     """Repeats the ends until the quantity tells them apart, or plainly does not."""
-    good_run, bad_run = ends.good_run, ends.bad_run
+    good_run = ends.good_run
+    bad_run = ends.bad_run
     if good_run.untestable or bad_run.untestable:
-        return Unusable(ends, Reason.SKIPPED)
+        return NoDifference(ends, Reason.SKIPPED)
     if quantity.timed and (good_run.failed or bad_run.failed or good_run.stopped == "timeout"):
         if failures.same_failure(good_run, bad_run):
-            return Alike(ends, Reason.BOTH_BAD)
-        return Unusable(ends, Reason.ANOTHER_SYMPTOM)
+            return NoDifference(ends, Reason.BOTH_BAD)
+        return NoDifference(ends, Reason.ANOTHER_SYMPTOM)
 
     sampler = _Sampler(ends, limits, tester, quantity.timed, lines=not good_run.has_values)
     for repeats in count(1):
         good, bad = sampler.take(repeats)
         parts = min((quantity.parts(run) for run in good + bad), key=len)
         if any(parts[0].read(run) is None for run in good + bad):
-            return Unusable(ends, Reason.NO_VALUE)
+            return NoDifference(ends, Reason.NO_VALUE)
         verdicts = [part.apart(readings(part, good), readings(part, bad)) for part in parts]
         if True in verdicts:
             number = parts[verdicts.index(True)].symptom(good, bad, limits)
-            return Differ(ends, replace(number, is_asked_for=True))
+            return Difference(ends, (replace(number, is_asked_for=True),))
         if None not in verdicts:
             break
     values = readings(parts[0], good), readings(parts[0], bad)
     steady = len({*values[0], *values[1]}) == 1
-    return Alike(
+    return NoDifference(
         ends, Reason.BOTH_GOOD if steady else Reason.TOO_NOISY, measured=parts[0].describe(*values)
     )
 
 
 def find_differences(
     ends: Ends, limits: Limits, tester: Tester, only: Callable[[Candidate], bool] = bool
-) -> Differ | None:
+) -> Difference | None:
     """The weightiest difference that is no chance, with its like. The others are only named."""
     sampler = _Sampler(ends, limits, tester)
     (good,), (bad,) = sampler.take(1)
     ends = replace(ends, good_run=good, bad_run=bad)
     found = list(filter(only, candidates(good, bad, limits)))
-    if good.dice and (good.seed, good.dice) == (bad.seed, bad.dice):
-        found += [_for_one_seed(each) for each in found if _may_need_one_seed(each)]
+    if good.draws and (good.seed, good.draws) == (bad.seed, bad.draws):
+        found += [_for_one_seed(candidate) for candidate in found if _may_need_one_seed(candidate)]
 
     for _, alike in groupby(sorted(found, key=_how_to_prove), _how_to_prove):
         group = list(alike)
@@ -108,14 +112,16 @@ def find_differences(
         main = proven[0][0].weight
         searched = [pair for pair in proven if pair[0].weight.is_searched_beside(main)]
         del searched[MOST_DIFFERENCES:]
-        first, *more = (
-            _under_one_seed(each, symptom, sampler) if seed else symptom
-            for each, symptom in searched
+        symptoms = tuple(
+            _under_one_seed(candidate, symptom, sampler) if seed else symptom
+            for candidate, symptom in searched
         )
-        lesser = [each for each in found if _how_to_prove(each) > _how_to_prove(group[0])]
+        lesser = [
+            candidate for candidate in found if _how_to_prove(candidate) > _how_to_prove(group[0])
+        ]
         rest = [*proven, *_proven(lesser, sampler.take(1 if timed else 2), limits)]
-        unsearched = _worth_naming(rest, told={each.topic for each, _ in searched})
-        return Differ(ends, first, more=tuple(more), unsearched=unsearched, weight=main)
+        unsearched = _worth_naming(rest, told={candidate.topic for candidate, _ in searched})
+        return Difference(ends, symptoms, unsearched, main)
     return None
 
 
@@ -125,7 +131,7 @@ def _how_to_prove(candidate: Candidate) -> tuple[tuple[bool, float], bool, bool]
 
 
 def _may_need_one_seed(candidate: Candidate) -> bool:
-    return candidate.follows_dice and not (candidate.weight.is_slight or candidate.what.timed)
+    return candidate.depends_on_seed and not (candidate.weight.is_slight or candidate.what.timed)
 
 
 def _for_one_seed(candidate: Candidate) -> Candidate:
@@ -137,9 +143,9 @@ def _for_one_seed(candidate: Candidate) -> Candidate:
 
 def _worth_naming(rest: Sequence[tuple[Candidate, Symptom]], told: set[object]) -> tuple[str, ...]:
     named = []
-    for each, symptom in rest:
-        if each.topic not in told and each.weight.size != LIKE_NOISE:
-            told.add(each.topic)
+    for candidate, symptom in rest:
+        if candidate.topic not in told and candidate.weight.size != LIKE_NOISE:
+            told.add(candidate.topic)
             named.append(symptom.description)
     return tuple(named)
 
@@ -147,13 +153,13 @@ def _worth_naming(rest: Sequence[tuple[Candidate, Symptom]], told: set[object]) 
 def _beyond_chance(group: list[Candidate], sampler: _Sampler) -> list[tuple[Candidate, Symptom]]:
     for repeats in count(2):
         samples = sampler.take(repeats)
-        holding = [(each, each.holds(samples)) for each in group]
-        group = [each for each, holds in holding if holds is not False]
-        certain = [each for each, holds in holding if holds]
+        holding = [(candidate, candidate.holds(samples)) for candidate in group]
+        group = [candidate for candidate, holds in holding if holds is not False]
+        certain = [candidate for candidate, holds in holding if holds]
         if not group:
             return []
         lucky = (
-            any(each.follows_dice for each in certain)
+            any(candidate.depends_on_seed for candidate in certain)
             and not sampler.timed
             and any(map(_varies, samples))
         )
@@ -168,13 +174,14 @@ def _proven(
 ) -> list[tuple[Candidate, Symptom]]:
     """The candidates that hold, with the first of each topic before the second of any."""
     by_topic: dict[object, list[tuple[Candidate, Symptom]]] = {}
-    for each in group:
-        if each.holds(samples):
-            symptom, same = each.symptom(samples, limits), by_topic.setdefault(each.topic, [])
+    for candidate in group:
+        if candidate.holds(samples):
+            symptom = candidate.symptom(samples, limits)
+            same = by_topic.setdefault(candidate.topic, [])
             # Numbers that come from training move together, whichever commit moved them.
-            is_trained = each.is_fraction and samples[1][0].dice
-            if not same or (symptom.number and not (symptom.unsteady or is_trained)):
-                same.append((each, symptom))
+            is_trained = candidate.is_fraction and samples[1][0].draws
+            if not same or (isinstance(symptom, Number) and not (symptom.unsteady or is_trained)):
+                same.append((candidate, symptom))
     ordered = ((turn, pair) for same in by_topic.values() for turn, pair in enumerate(same))
     return [pair for _, pair in sorted(ordered, key=lambda each: each[0])]
 
@@ -185,7 +192,7 @@ def _under_one_seed(candidate: Candidate, symptom: Symptom, sampler: _Sampler) -
     stored = (r.run for r in sampler.tester.records() if r.target == sampler.ends.good)
     if spread := candidate.spread([run for run in stored if run.as_long_as(sampler.limits)]):
         said += f"; other seeds give {spread} at the good version"
-    return replace(symptom, description=said, seed=good[0].seed, dice=good[0].dice)
+    return replace(symptom, description=said, seed=good[0].seed, draws=good[0].draws)
 
 
 def _varies(runs: Sequence[Observation]) -> bool:
@@ -195,4 +202,4 @@ def _varies(runs: Sequence[Observation]) -> bool:
         lines = [(line.form, line.numbers) for line in lines_of(run, own=True)]
         return str((lines, [run.values[name] for name in run.logged_values]))
 
-    return len({run.dice for run in runs}) > 1 and len(set(map(shown, runs))) > 1
+    return len({run.draws for run in runs}) > 1 and len(set(map(shown, runs))) > 1

@@ -1,35 +1,46 @@
-"""From two ends to their culprits: all of a search that needs runs."""
+"""A whole search, on one page.
+
+Every run is asked of the tester, which answers from the journal where it can. So to resume a
+search is to call this again.
+"""
 
 from dataclasses import replace
 
-from kbisect.core.answer import Differ, Ending, Searched
+from kbisect.core.answer import Answer, Finding, NoDifference
 from kbisect.core.culprits import find_culprits
-from kbisect.core.ends import Brief
-from kbisect.core.symptoms import find_symptom
+from kbisect.core.goal import Goal
+from kbisect.core.symptoms import find_difference
 from kbisect.core.weights import trace_of
+from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit
 from kbisect.model.target import Target
-from kbisect.search.steps import NoChange, Range
 from kbisect.session.catalog import Catalog
-from kbisect.session.tester import Pool
+from kbisect.session.tester import Tester
 
 
-def investigate(
-    good: Target | None, bad: Target, brief: Brief, catalog: Catalog, pool: Pool, emit: Emit
-) -> list[Ending]:
-    compared = find_symptom(good, bad, brief, catalog, pool, emit)
-    if not isinstance(compared, Differ):
-        return [compared]
-    trace = trace_of(compared, pool.records())
-    endings = find_culprits(compared, trace, brief, catalog, pool, emit)
-    if _only_shortcuts_showed_it(endings[0]) and not brief.plain:
-        plainly = replace(brief, trace=False, plain=True)
-        return investigate(good, bad, plainly, catalog, pool, emit)
-    return endings
+def search(
+    good: Target | None, bad: Target, goal: Goal, catalog: Catalog, tester: Tester, emit: Emit
+) -> Answer:
+    """Finds where the probe's behaviour changed. Without `good`, it looks for a good release."""
+    try:
+        difference = find_difference(good, bad, goal, catalog, tester, emit)
+    except OutOfTime:
+        return Answer()
+    if isinstance(difference, NoDifference):
+        return Answer(difference)
+
+    trace = trace_of(difference, tester.records())
+    try:
+        findings = find_culprits(difference, trace, goal, catalog, tester, emit)
+    except OutOfTime:
+        return Answer(difference)
+
+    if _only_shortcuts_showed_it(findings[0]) and not goal.plain:
+        without_shortcuts = replace(goal, trace=False, plain=True)
+        return search(good, bad, without_shortcuts, catalog, tester, emit)
+    return Answer(difference, tuple(findings), trace)
 
 
-def _only_shortcuts_showed_it(ending: Ending) -> bool:
+def _only_shortcuts_showed_it(finding: Finding) -> bool:
     """If so, the symptom was learned from misleading runs, and has to be learned again."""
-    if not isinstance(ending, Searched):
-        return False
-    return ending.certainty.misled and isinstance(ending.result, NoChange | Range)
+    return finding.without_shortcuts and finding.outcome in ("no-difference", "range")

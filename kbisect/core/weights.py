@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kbisect.core.answer import Differ, Route
+from kbisect.core.answer import Difference, Route
 from kbisect.history.suspicion import Trace
+from kbisect.model.events import Emit, Step
 from kbisect.model.units import plural
 from kbisect.search.graph import Graph
+from kbisect.search.steps import Question
 from kbisect.session.catalog import Catalog
 from kbisect.store.journal import Record
 
 
-def trace_of(differ: Differ, records: Sequence[Record]) -> Trace:
+def trace_of(difference: Difference, records: Sequence[Record]) -> Trace:
     """Discarded runs still serve here, since scores only order the runs."""
     traced = {record.target.id: record.run for record in records if record.run.executed}
-    ends = differ.ends
-    good, bad = (traced.get(end.id, ends.bad_run) for end in (ends.good, ends.bad))
-    broken = [bad.tests[each.test] for each in differ.symptoms if each.test in bad.tests]
+    ends = difference.ends
+    good = traced.get(ends.good.id, ends.bad_run)
+    bad = traced.get(ends.bad.id, ends.bad_run)
+    tests = (symptom.test for symptom in difference.symptoms)
+    broken = [bad.tests[test] for test in tests if test in bad.tests]
     if not (broken and all(test.executed for test in broken)):
         return Trace.of(good, bad)
     # What only the passing tests ran is beside the point.
@@ -27,19 +31,26 @@ def trace_of(differ: Differ, records: Sequence[Record]) -> Trace:
     return Trace.of(good, replace(bad, executed=tuple(ran), error=broken[0].error))
 
 
-def weigh(route: Route, trace: Trace, catalog: Catalog) -> tuple[Graph, dict[str, float], str]:
-    """The graph, each commit's score, and a sentence on what that showed."""
+def weigh(
+    route: Route, trace: Trace, may_be_swapped: bool, catalog: Catalog, emit: Emit
+) -> Question:
     span = catalog.span(route.old.id, route.new.id)
     graph = Graph(route.old.id, span.parents, span.same)
-    learned = plural(len(span.parents), catalog.noun)
-    scores, suspects = catalog.scores(span, trace), graph.names(graph.candidates)
-    if catalog.repository is None:
-        return graph, scores, learned
-    learned += f", {_change(len(suspects))} the package"
-    if trace.files:
-        learned += f", {_change(len(scores.keys() & set(suspects)))} code that your probe ran"
-    return graph, scores, learned
+    scores = catalog.scores(span, trace)
+
+    verb = "broke" if route.broke else "fixed"
+    if may_be_swapped:
+        verb = "changed"
+    said = f"Looking for what {verb} it, {route.old.name}..{route.new.name}: "
+    said += plural(len(span.parents), catalog.noun)
+    suspects = set(graph.names(graph.candidates))
+    if catalog.repository:
+        said += f", {_change(len(suspects))} the package"
+    if catalog.repository and trace.files:
+        said += f", {_change(len(scores.keys() & suspects))} code that your script ran"
+    emit(Step(f"{said}."))
+    return Question(graph, route.broke, scores)
 
 
 def _change(commits: int) -> str:
-    return f"{commits:,} change" + ("s" if commits == 1 else "")
+    return "1 changes" if commits == 1 else f"{commits:,} change"

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from kbisect.core.answer import Alike
+from kbisect.core.answer import NoDifference
 from kbisect.model.errors import BuildFailed, EnvironmentProblem
 from kbisect.model.events import Emit, Note
 from kbisect.model.result import Reason
@@ -11,7 +11,7 @@ from kbisect.session.tester import Request, Tester
 from kbisect.symptoms import failures, startup
 
 
-def compare_wheels(alike: Alike, catalog: Catalog, tester: Tester, emit: Emit) -> None:
+def compare_wheels(alike: NoDifference, catalog: Catalog, tester: Tester, emit: Emit) -> None:
     """Runs the wheel of the end that did not behave as the user said, if its files differ."""
     ends = alike.ends
     if alike.reason is Reason.BOTH_GOOD:
@@ -23,9 +23,10 @@ def compare_wheels(alike: Alike, catalog: Catalog, tester: Tester, emit: Emit) -
     if startup.could_not_start(run) or startup.missing_file(run):
         return
     with suppress(BuildFailed, EnvironmentProblem):  # the index is not needed for the answer
-        if not (wheel := catalog.other_wheel(tag)):
+        wheel = catalog.other_wheel(tag)
+        if not wheel:
             return
-        (other,) = tester.observe([Request(wheel, "end", run.limits)])
+        (other,) = tester.observe([Request(wheel, run.limits, "end")])
         if (other.failed, other.stopped) != (run.failed, run.stopped):
             emit(Note(
                 f"The published wheel of {wheel.id} behaves unlike the tag {tag.name}: "

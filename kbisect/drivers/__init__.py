@@ -1,1 +1,1 @@
-"""The steps of a search. Each takes what it uses and returns how it ended."""
+"""Those who ask the core for searches: `run`, `check`, the search of environments, and so on."""

@@ -1,79 +1,63 @@
-"""Runs the probe at each of some versions, with no search."""
+"""`kbisect check`: runs the probe at each of some versions, with no search."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
-from kbisect.core.preparation import brief_of, set_up
+from kbisect.core.preparation import goal_of, set_up
+from kbisect.drivers.check_table import Row, notable_differences, rows_of
 from kbisect.model.errors import OutOfTime
-from kbisect.model.events import Emit
-from kbisect.model.observation import FIRST_SEED, Observation
+from kbisect.model.observation import FIRST_SEED, Limits, Observation
 from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.session.catalog import open_catalog
-from kbisect.session.parts import open_session
-from kbisect.session.tester import Request
+from kbisect.session.parts import Command, open_session
+from kbisect.session.tester import Request, Tester
 from kbisect.store.folder import location
 from kbisect.symptoms import bounds
 from kbisect.symptoms.base import BadIf, at_face_value
-from kbisect.symptoms.candidates import Candidate
-from kbisect.symptoms.differences import candidates
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A run of each version."""
-
-    runs: list[tuple[Target, Observation]]
-    wanted: BadIf
-    twice: list[Observation]  # two runs of one version, or none
-
-
-def differences(old: Observation, new: Observation) -> list[Candidate]:
-    """Compares one run of each of two versions, made with the same seed."""
-    return [each for each in candidates(old, new, new.limits) if each.weight.is_notable]
-
-
-def _first_unlike(runs: Sequence[Observation], wanted: BadIf) -> int | None:
-    """The index of the first passing run whose output differs from that of the one before."""
-    passing = [n for n, run in enumerate(runs) if at_face_value(run).value == "good"]
-    pairs = pairwise(passing) if wanted.any_output else ()
-    return next((new for old, new in pairs if differences(runs[old], runs[new])), None)
-
-
-def check(options: Options, refs: Sequence[str], show: Emit) -> Checked:
-    """Runs as many of the versions as the budget allows."""
+def check(options: Options, refs: Sequence[str], command: Command) -> list[Row]:
+    """A row for as many of the versions as the budget allows."""
     options.check()
-    with open_session(options, location(options, "check"), show) as session:
-        wanted, pool = session.wanted, session.pool
-        catalog = open_catalog(session.builder, session.journal, show)
-        targets = [catalog.pin(ref) for ref in refs]
-        limits = wanted.watching(brief_of(session).limits)
+    with open_session(options, location(options, "check"), command) as session:
+        wanted = session.wanted
+        tester = session.tester
+        targets = [session.catalog.named(ref) for ref in refs]
+        limits = wanted.watching(goal_of(session).limits)
         # With no good end to compare with, only a NaN loss is sure to be the symptom.
         limits = replace(limits, nan=limits.nan and "^loss$", stall=None)
-        requests = [
-            Request(
-                t,
-                "search",
-                limits,
-                plain=True,
-                timed=wanted.timed,
-                supply=True,
-                values=not wanted.timed,
-                seed=FIRST_SEED,
-            )
-            for t in targets
-        ]
+        requests = [_request(target, limits, wanted) for target in targets]
         twice: list[Observation] = []
         with suppress(OutOfTime):
             set_up(session, targets[0])
             if wanted.needs_timeout and limits.timeout is None:
-                limits = replace(limits, timeout=bounds.hang_timeout(pool.observe(requests[:1])[0]))
+                (first,) = tester.observe(requests[:1])
+                limits = replace(limits, timeout=bounds.hang_timeout(first))
                 requests[1:] = [replace(request, limits=limits) for request in requests[1:]]
-            runs = pool.observe(list(dict.fromkeys(requests)))
-            if sample := _first_unlike(runs, wanted):  # a second run shows what is only noise
-                twice = pool.observe([list(dict.fromkeys(requests))[sample]] * 2)
-        records = (next(filter(request.met_by, pool.records()), None) for request in requests)
-        done = [(t, r.run) for t, r in zip(targets, records, strict=True) if r]
-        return Checked(done, wanted, twice)
+            twice = _run_all(list(dict.fromkeys(requests)), wanted, tester)
+
+        runs = []
+        for request in requests:
+            record = next(filter(request.met_by, tester.records()), None)
+            if record:
+                runs.append((request.target, record.run))
+        return rows_of(runs, wanted, twice)
+
+
+def _request(target: Target, limits: Limits, wanted: BadIf) -> Request:
+    request = Request(target, limits, plain=True, supply=True, seed=FIRST_SEED)
+    return replace(request, timed=wanted.timed, values=not wanted.timed)
+
+
+def _run_all(requests: list[Request], wanted: BadIf, tester: Tester) -> list[Observation]:
+    """Returns two runs of the first version whose output differs, to show what is only noise."""
+    runs = dict(zip(requests, tester.observe(requests), strict=True))
+    if not wanted.any_output:
+        return []
+    passing = [request for request, run in runs.items() if at_face_value(run).value == "good"]
+    for old, new in pairwise(passing):
+        if notable_differences(runs[old], runs[new]):
+            return tester.observe([new, new])
+    return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from kbisect.builds.index import Unavailable
 from kbisect.builds.interpreter import project_of
-from kbisect.core.answer import Ends
+from kbisect.core.answer import Answer, Ends, NoDifference
 from kbisect.core.ends import may_be_unfit
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
@@ -24,34 +24,68 @@ _MOST_FITTED = 3
 _STRIDES = (1, 2, 4, 8)  # minor releases to go back
 
 
-def refitted(ends: Ends, options: Options, here: Machine) -> Options | None:
-    """The same search with another version of that package on the side, if there is one to try."""
-    end, run = ends.good, ends.good_run
-    if not startup.moved_on(run) and may_be_unfit(ends):
-        end, run = ends.bad, ends.bad_run
+@dataclass(frozen=True)
+class Fitting:
+    """What a search puts on the side, in place of the user's own packages."""
+
+    requirements: tuple[str, ...]
+    fits_bad_end: bool = True
+    before_bad_end: tuple[str, ...] | None = None  # the requirements before that was fitted too
+
+
+def after(answer: Answer, fitting: Fitting, options: Options, here: Machine) -> Fitting | None:
+    """What to search with next. None if this answer stands."""
+    if not (fitting.fits_bad_end and isinstance(answer.compared, NoDifference)):
+        return None
+    ends = answer.compared.ends
+    is_bad_ends_turn = may_be_unfit(ends) and not startup.moved_on(ends.good_run)
+    before = fitting.before_bad_end
+    if is_bad_ends_turn and before is None:
+        before = fitting.requirements
+
+    name = _unfit_package(ends, is_bad_ends_turn, options)
+    requirement = _version_to_try(name, fitting, here) if name else None
+    if requirement:
+        others = tuple(line for line in fitting.requirements if not line.startswith(f"{name}=="))
+        return Fitting((*others, requirement), before_bad_end=before)
+    if before is not None:  # there is no other bug, so the bad end's crash is what the user means
+        return Fitting(before, fits_bad_end=False)
+    return None
+
+
+def _unfit_package(ends: Ends, at_bad_end: bool, options: Options) -> str | None:
+    end = ends.bad if at_bad_end else ends.good
+    run = ends.bad_run if at_bad_end else ends.good_run
     module = startup.moved_on(run)
     project = project_named(options.project)
-    has_companion = project.companion(run.version or end.name)
-    if not (module and project.has_backends) or has_companion or options.with_ or options.ray:
+    if not (module and project.has_backends) or options.with_ or options.ray:
         return None
-    name = project_of(module)
-    if name in [canonicalize_name(Requirement(line).name) for line in options.override]:
+    if project.companion(run.version or end.name):
         return None
-    if name in backends.FITTING:
-        is_known = not options.refit and backends.requirements(name, here.python)
-        return replace(options, refit=name) if is_known else None
+    chosen_by_user = [canonicalize_name(Requirement(line).name) for line in options.override]
+    return None if project_of(module) in chosen_by_user else project_of(module)
 
-    others = tuple(line for line in options.fitted if not line.startswith(f"{name}=="))
-    users, tried = (as_version(each.version_of(name) or "") for each in (here.users, here.python))
+
+def _version_to_try(name: str, fitting: Fitting, here: Machine) -> str | None:
+    if name in backends.FITTING:
+        requirement = backends.FITTING[name]
+        is_new = requirement not in fitting.requirements
+        return requirement if is_new and backends.is_too_far_off(name, here.python) else None
+
+    users = as_version(here.users.version_of(name) or "")
+    tried = as_version(here.python.version_of(name) or "")
+    others = [line for line in fitting.requirements if not line.startswith(f"{name}==")]
     if not (users and tried) or len(others) >= _MOST_FITTED:
         return None
     with suppress(Unavailable):
         usable = [v for v in here.index.versions(name) if (name, v) not in here.index.yanked]
         older = list(dict.fromkeys(_older(users, usable)))
-        for version in older[older.index(tried) + 1 :] if tried in older else older:
+        if tried in older:
+            older = older[older.index(tried) + 1 :]
+        for version in older:
             with suppress(Unavailable), TemporaryDirectory() as scratch:
                 here.index.download(f"{name}=={version}", Path(scratch))  # so it has a wheel
-                return replace(options, fitted=(*others, f"{name}=={version}"))
+                return f"{name}=={version}"
     return None
 
 
@@ -62,4 +96,5 @@ def _older(users: Version, listed: list[Version]) -> Iterator[Version]:
     before_major = [version for version in minors if 0 < version.major < users.major]
     yield from before_major[:1]
     yield from (minors[stride - 1] for stride in _STRIDES if stride <= len(minors))
-    yield from minors[-1:] if len(minors) < _STRIDES[-1] else ()
+    if len(minors) < _STRIDES[-1]:
+        yield from minors[-1:]

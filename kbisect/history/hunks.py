@@ -33,10 +33,21 @@ class Piece:
         return replace(self, header=f"--- {old}\n+++ {new}\n", text=text)
 
 
-def pieces_of(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
+def most_telling(repository: Repository, commit: str, trace: Trace) -> list[Piece]:
+    """The hunks that ran, or failing that the nearest to those. They are only for reading."""
+    pieces = pieces_of(repository, commit, trace, "--ignore-all-space", "--unified=2")
+    if not any(piece.ships and piece.text for piece in pieces):  # indentation matters in Python
+        pieces = pieces_of(repository, commit, trace)
+    ran = [piece for piece in pieces if piece.ran]
+    reached = [piece for piece in pieces if piece.reached]
+    chosen = ran or reached or pieces
+    return [replace(piece, header=f"--- a/{piece.path}\n+++ b/{piece.path}\n") for piece in chosen]
+
+
+def pieces_of(repository: Repository, commit: str, trace: Trace, *options: str) -> list[Piece]:
     """Hunks that ran come first, then other shipped ones, then tests and the rest."""
     pieces: list[Piece] = []
-    for file in repository.diff(commit):
+    for file in repository.diff(commit, *options):
         header = str(file).partition("\n@@ ")[0].rstrip("\n") + "\n"
         ships = repository.layout.ships(file.path)
         if not len(file):

@@ -266,10 +266,10 @@ class Repository:
         blobs = self.blobs(f"{commit}:{name}" for name in files).values()
         return any(re.search(REQUIREMENTS.encode(), blob) for blob in blobs)
 
-    def diff(self, commit: str) -> PatchSet:
+    def diff(self, commit: str, *options: str) -> PatchSet:
         """Its changes from its first parent. Bytes that are not UTF-8 survive as surrogates."""
         sides = [*self.parents(commit)[:1], commit]
-        patch = self.git.raw(*_DIFF, "-p", "--root", "--no-commit-id", *sides)
+        patch = self.git.raw(*_DIFF, "-p", *options, "--root", "--no-commit-id", *sides)
         # Only "\n" ends a line in a diff, whatever else the files hold.
         return PatchSet(re.findall(r".*\n", patch.decode(errors="surrogateescape")))
 

@@ -16,7 +16,7 @@ _DEFINITION = re.compile(r"\n( *)(?:async )?(def|class) (\w+)|\n(?=[A-Za-z_])")
 _PROSE = re.compile(r'"""[^"]*(?:"(?!"")[^"]*)*"""|#.*|\s+')
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trace:
     """A score for each function that ran, by file."""
 

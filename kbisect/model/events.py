@@ -20,6 +20,11 @@ class Note(Notice):
 
 
 @dataclass(frozen=True)
+class Step(Notice):
+    """What the search does from now on."""
+
+
+@dataclass(frozen=True)
 class AboutFiles(Notice):
     """A notice about a file of the user's. It belongs on the last screen, and in no report."""
 
@@ -45,7 +50,6 @@ class Ran:
     """A run has ended."""
 
     target: Target
-    phase: str
     verdict: Verdict | None  # None until the symptom is known
     happened: str
     seconds: float

@@ -3,13 +3,12 @@
 import math
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from kbisect.model.examined import Examined
 from kbisect.model.target import DEFAULT_PACKAGE
 
 Judgement = Literal["good", "bad", "skip"]
-Phase = Literal["end", "search", "confirm", "explain", "shrink"]
+Phase = Literal["end", "search", "confirm"]
 SKIP_STATUS = 125
 FIRST_SEED = 1
 NEW_SEED = -1  # asks for a seed that no run has had
@@ -58,22 +57,6 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Recorded:
-    """One thing that a probe did while it was followed.
-
-    A `call` is one of the package, and `void` or `raised` says how the last call ended. `ran` is a
-    line of the probe's own. `data` is a statement that read some, with code that makes up the like.
-    A `fault` is an error of the recorder's own.
-    """
-
-    kind: Literal["call", "void", "raised", "ran", "data", "fault"]
-    code: str = ""  # of a call, Python that repeats it; of a void, its name; of an error, its type
-    file: str = ""  # for a call or an error, the statements that led to it
-    line: int = 0
-    replicas: int = 0  # of the strategy in whose scope it was
-
-
-@dataclass(frozen=True)
 class Sign:
     """How a run shows a symptom, in terms that another script can check for."""
 
@@ -114,8 +97,8 @@ class Observation:
     values: dict[str, float] = field(default_factory=dict)  # the last of each name
     nonfinite: dict[str, int] = field(default_factory=dict)  # name -> first such step
     curves: dict[str, list[list[float]]] = field(default_factory=dict)  # some steps and values
-    opening: dict[str, list[float]] = field(default_factory=dict)  # the first logs of `fit`
-    guess: Judgement | None = None  # the end whose opening it followed, until it was stopped
+    first_logs: dict[str, list[float]] = field(default_factory=dict)  # of `fit`
+    guess: Judgement | None = None  # the end whose first logs it followed, until it was stopped
     guessed_for: str = ""  # the description of the symptom that `guess` is about
     steps: int = 0
     epochs: int = 0  # that were begun
@@ -129,7 +112,6 @@ class Observation:
     backend: str | None = None
     devices: tuple[str, ...] = ()
     usual_devices: tuple[str, ...] = ()  # of the search's other runs, if they are unlike these
-    made_eager: bool = False  # whether a request for eager execution took effect
     hardware: str = ""
     executed: tuple[str, ...] = ()  # "file:function"
     tracer_slept: bool = False  # so `executed` may lack some
@@ -140,7 +122,7 @@ class Observation:
     unwatched: bool = False  # the logs of fit() were not read, so as not to slow it down
     only: tuple[str, ...] = ()  # the tests to which it was limited, if it was
     seed: int | None = None
-    dice: str = ""  # a digest of its random generators at the end, if it drew from them
+    draws: str = ""  # a digest of its random generators at the end, if it drew from them
     entropy: bool = False  # it took random bytes or shared memory, which no seed fixes
     importing: float | None = None  # the part of `seconds` that went to imports and to leaving
     lines: tuple[str, ...] | None = None  # what the script itself printed
@@ -151,10 +133,8 @@ class Observation:
     ignored: tuple[Raised, ...] = ()  # errors of its shell lines and children that did not end it
     tests: dict[str, Tested] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)  # digests of what it read of the user's
-    recording: tuple[Recorded, ...] = ()
-    models: tuple[Examined, ...] = ()
     package: str = ""  # the module under test
-    observed: dict[str, str] = field(default_factory=dict)  # expressions, and the `repr` of each
+    hooks: dict[str, list[Any]] = field(default_factory=dict)  # what each optional hook reported
     answer: Judgement | None = None  # what a person said of it, with --ask
 
     @property

@@ -16,8 +16,8 @@ from kbisect.model.units import parse_duration
 
 BACKENDS = ("tensorflow", "jax", "torch")
 KNOWN_BACKENDS = "Use --backend tensorflow, jax or torch, or another that your Keras has."
+_NO_OPTIONS = ("probe", "args", "follow_ups", "cwd", "caller")
 # These say where and how fast a search runs, so a report's command leaves them out.
-_NO_OPTIONS = ("probe", "args", "cwd", "caller", "resume_only", "refit", "fitted")
 _LOCAL = ("python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose")
 
 
@@ -72,15 +72,11 @@ class Options:
     out: str | None = None
     resume_from: str | None = None
     fresh: bool = False
-    explain: bool = False
-    shrink: bool = False
+    follow_ups: tuple[str, ...] = ()  # their names
     cold: bool = False
     verbose: bool = False
     cwd: str = "."  # where the command was typed
     caller: str | None = None  # the Python of the program or kernel that asked
-    resume_only: bool = False  # refuse to start over
-    refit: str | None = None  # a backend to put on the side, in a version that fits old Keras
-    fitted: tuple[str, ...] = ()  # older versions of other packages, for the same reason
 
     @property
     def wanted_devices(self) -> Devices | None:
@@ -102,7 +98,7 @@ class Options:
         return os.path.normpath(os.path.join(self.cwd, os.path.expanduser(typed)))
 
     def check(self) -> None:
-        _ = self.wanted_devices, self.timeout_seconds, self.budget_seconds
+        _ = self.wanted_devices, self.timeout_seconds, self.budget_seconds  # these parse
         for requirement in (*self.with_, *self.override, self.package):
             try:
                 Requirement(requirement)
@@ -111,59 +107,58 @@ class Options:
                     f"{requirement!r} does not name a package.\n"
                     "Write it like --with tensorflow==2.18.0 or --package tensorflow."
                 ) from None
-        for wrong, message in (
-            (
-                not (self.probe or self.command),
-                "There is no probe to run.\nName a script or notebook, or use --command.",
-            ),
-            (
-                self.probe and self.command,
-                "--command takes the place of a probe file.\nGive one of them, not both.",
-            ),
-            (
-                self.bad_env and not self.good_env,
-                "--bad-env needs an environment that worked.\nName that with --good-env.",
-            ),
-            (
-                self.good_env
-                and (self.good or self.bad or self.with_ or self.package != DEFAULT_PACKAGE),
+        self._check_what_to_run()
+        self._check_versions()
+        self._check_how_to_search()
+
+    def _check_what_to_run(self) -> None:
+        if not (self.probe or self.command):
+            raise BadInput(
+                "There is nothing to run.\n"
+                "Name your script, notebook or tests, as in: kbisect run train.py"
+            )
+        if self.probe and self.command:
+            raise BadInput(
+                "--command takes the place of a probe file.\nGive one of them, not both."
+            )
+        if self.backend is not None and not re.fullmatch(r"[\w.-]+", self.backend):
+            raise BadInput(f"Keras has no backend called {self.backend!r}.\n{KNOWN_BACKENDS}")
+
+    def _check_versions(self) -> None:
+        if self.bad_env and not self.good_env:
+            raise BadInput(
+                "--bad-env needs an environment that worked.\nName that with --good-env."
+            )
+        names_versions = self.good or self.bad or self.with_ or self.package != DEFAULT_PACKAGE
+        if self.good_env and names_versions:
+            raise BadInput(
                 "With --good-env, the two environments give all versions.\n"
-                "Leave out --good, --bad, --with and --package.",
-            ),
-            (
-                self.override and (self.with_ or self.good_env or self.ray),
+                "Leave out --good, --bad, --with and --package."
+            )
+        if self.override and (self.with_ or self.good_env or self.ray):
+            raise BadInput(
                 "--override changes your own environment's packages, for runs on this machine.\n"
-                "Leave out --with, --good-env and --ray.",
-            ),
-            (
-                any(canonicalize_name(Requirement(r).name) == self.project for r in self.override),
+                "Leave out --with, --good-env and --ray."
+            )
+        if self.project in [canonicalize_name(Requirement(line).name) for line in self.override]:
+            raise BadInput(
                 f"The search itself chooses the version of {self.project}.\n"
-                "Give it with --good and --bad, not with --override.",
-            ),
-            (
-                self.ask and self.bad_if,
-                "With --ask you are the judge, so --bad-if has no use.\nLeave one of them out.",
-            ),
-            (
-                self.releases and self.explain,
-                "--explain takes a commit apart, and --releases finds no commit.\n"
-                "Leave one of them out.",
-            ),
-            (
-                self.fresh and self.resume_from,
-                "--fresh starts over and --resume-from continues.\nLeave one of them out.",
-            ),
-            (
-                any(count is not None and count < 1 for count in (self.steps, self.jobs)),
-                "--steps and --jobs count from 1.\nGive a larger number, or leave the option out.",
-            ),
-            (
-                self.backend is not None and not re.fullmatch(r"[\w.-]+", self.backend),
-                f"Keras has no backend called {self.backend!r}.\n{KNOWN_BACKENDS}",
-            ),
-        ):
-            if wrong:
-                raise BadInput(message)
+                "Give it with --good and --bad, not with --override."
+            )
+
+    def _check_how_to_search(self) -> None:
+        if self.ask and self.bad_if:
+            raise BadInput(
+                "With --ask you are the judge, so --bad-if has no use.\nLeave one of them out."
+            )
+        if self.fresh and self.resume_from:
+            raise BadInput(
+                "--fresh starts over and --resume-from continues.\nLeave one of them out."
+            )
+        if any(count is not None and count < 1 for count in (self.steps, self.jobs)):
+            raise BadInput(
+                "--steps and --jobs count from 1.\nGive a larger number, or leave the option out."
+            )
 
     def words(self, hidden: Collection[str] = _LOCAL) -> list[str]:
         """The arguments of `kbisect run`, by default for another machine."""
@@ -173,10 +168,18 @@ class Options:
             if field.name in (*_NO_OPTIONS, *hidden) or value == field.default:
                 continue
             flag = "--" + field.name.rstrip("_").replace("_", "-")
-            for item in value if isinstance(value, tuple) else [value]:
-                words += [flag] if item is True else [flag, str(item)]
-        words += [self.probe] if self.probe else []
-        return [*words, "--", *self.args] if self.args else words
+            if value is True:
+                words.append(flag)
+            elif isinstance(value, tuple):
+                words += [word for item in value for word in (flag, item)]
+            else:
+                words += [flag, str(value)]
+        words += [f"--{name}" for name in self.follow_ups]
+        if self.probe:
+            words.append(self.probe)
+        if self.args:
+            words += ["--", *self.args]
+        return words
 
     def command_line(
         self, hidden: Collection[str] = ("resume_from", "fresh"), checked: Sequence[str] = ()
@@ -198,4 +201,4 @@ class Options:
 
     def suggestion(self, **changes: Any) -> str:
         """The command for a related search here, which gets a result folder of its own."""
-        return replace(self, out=None, explain=False, shrink=False, **changes).command_line()
+        return replace(self, out=None, follow_ups=(), **changes).command_line()

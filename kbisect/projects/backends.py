@@ -62,15 +62,19 @@ def other_accelerator(python: Interpreter) -> str | None:
     return next((name for mark, name in _OTHERS.items() if mark in installed), None)
 
 
-def requirements(backend: str, python: Interpreter) -> list[str]:
-    """A version that fits. None is given if the user's fits, or drives a TPU or an AMD GPU."""
+def is_too_far_off(backend: str, python: Interpreter) -> bool:
+    """Whether the version in FITTING would help. It would not drive a TPU or an AMD GPU."""
     version = as_version(python.version_of(backend) or "")
     if version is None or other_accelerator(python):
-        return []
-    if backend == "jax":
-        return [FITTING[backend]] if version >= Version("0.5") else []
-    name = "tensorflow-cpu" if "tensorflow-cpu" in python.packages else backend
-    return [FITTING[backend].replace(backend, name)] if version < Version("2.16") else []
+        return False
+    return version >= Version("0.5") if backend == "jax" else version < Version("2.16")
+
+
+def as_installed(line: str, python: Interpreter) -> str:
+    """The requirement under the name by which the user has that package."""
+    if "tensorflow-cpu" in python.packages:
+        return line.replace("tensorflow==", "tensorflow-cpu==")
+    return line
 
 
 def with_cuda(line: str) -> str:

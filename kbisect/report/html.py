@@ -1,98 +1,83 @@
 """The report as one self-contained page, or as a notebook's output."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, Template
 
-from kbisect.model.result import Curve, Findings
-from kbisect.report import markdown, outline
+from kbisect.model.report import Block, Curve, Dot, Plot, Report
+from kbisect.report import markdown
+from kbisect.report.excerpts import cut
 
-_LONGEST_BLOCK, _LONGEST_INLINE = 200_000, 20_000
+_LONGEST_BLOCK = 200_000
+_LONGEST_INLINE = 20_000
 _LEAST_GAP = 1e-7
 _DIFF_MARKS = {"diff ": "file", "+++": "file", "---": "file", "+": "add", "-": "del", "@@": "hunk"}
 
 
 @dataclass(frozen=True)
-class Dot:
-    """One run in a plot."""
+class _Axis:
+    """Values from the top of a plot, at 0, to its bottom, at 1."""
 
-    x: float  # both from 0 to 1
-    y: float
-    verdict: str
-    title: str
+    low: float
+    high: float
+    is_logarithmic: bool = False
 
-
-def page(findings: Findings) -> str:
-    return _render(findings, _LONGEST_BLOCK, whole_page=True)
-
-
-def inline(findings: Findings, folder: Path) -> str:
-    return _render(findings, _LONGEST_INLINE, copyable=markdown.report(findings), folder=folder)
+    def place(self, value: float) -> float:
+        scale = math.log if self.is_logarithmic else float
+        span = scale(self.high) - scale(self.low)
+        return (scale(self.high) - scale(value)) / (span or 1)
 
 
-def _render(findings: Findings, longest: int, **more: object) -> str:
-    story = findings._story
-    placed = [
-        (r, n) for r, n in zip(findings.runs, story.runs, strict=True) if n.position is not None
-    ]
-    values = [note.value for _, note in placed if note.value is not None]
-    low, high = min(values, default=0), max(values, default=0)
-    steps, levels = [], []
-    for order, (run, note) in enumerate(placed):
-        title, x = f"{note.name}: {run.verdict}, {note.happened}", note.position or 0
-        steps.append(Dot(x, order / max(1, len(placed) - 1), run.verdict, title))
-        if note.value is not None:
-            levels.append(Dot(x, (high - note.value) / (high - low or 1), run.verdict, title))
+def page(report: Report) -> str:
+    return _template().render(report=report, longest=_LONGEST_BLOCK)
+
+
+def inline(report: Report, screen: Sequence[Block]) -> str:
+    """What a terminal would show last, then the plots, and the report folded."""
+    blocks = (block for section in report.sections for block in section.blocks)
     return _template().render(
-        story=story,
-        answer=[*outline.reproducer(findings), *outline.answer(findings)],
-        rest=[*outline.explanation(findings), *outline.details(findings)],
-        steps=steps,
-        levels=levels,
-        scale=(f"{high:.5g}", f"{low:.5g}"),
-        culprit_at=next((n.position for r, n in placed if findings.suspects == [r.id]), None),
-        **_curves(story.curves),
-        bars=_bars(story.gaps),
-        parts_at=findings.divergence and findings.divergence.layer,
-        cut=lambda text: outline.cut(text, longest),
-        **more,
+        report=report,
+        longest=_LONGEST_INLINE,
+        screen=screen,
+        plots=[block for block in blocks if isinstance(block, Plot)],
+        copyable=markdown.render(report),
     )
 
 
-def _bars(gaps: dict[str, float]) -> list[tuple[str, float, float]]:
-    """Each layer with its gap, and its height on a logarithmic scale that starts at rounding."""
-    return [
-        (name, gap, 1 - math.log(max(gap, _LEAST_GAP), _LEAST_GAP)) for name, gap in gaps.items()
-    ]
+def _axis_of_dots(dots: Sequence[Dot]) -> _Axis:
+    values = [dot.value for dot in dots if dot.value is not None]
+    return _Axis(min(values), max(values))
 
 
-def _curves(curves: list[Curve]) -> dict[str, object]:
-    """On a logarithmic scale if the values are positive and span more than a thousandfold."""
+def _axis_of_curves(curves: Sequence[Curve]) -> _Axis:
+    """Logarithmic if the values are positive and span more than a thousandfold."""
     values = [value for curve in curves for _, value in curve.points]
-    if not values:
-        return {}
-    low, high, last = min(values), max(values), max(curve.points[-1][0] for curve in curves) or 1
-    scale = math.log if 0 < 1000 * low < high else float
-    span = scale(high) - scale(low) or 1
-    lines = [
-        (
-            curve,
-            [(step / last, (scale(high) - scale(value)) / span) for step, value in curve.points],
-        )
-        for curve in curves
-    ]
-    return {"curves": lines, "curve_scale": (f"{high:.3g}", f"{low:.3g}", f"{last:.0f}")}
+    return _Axis(min(values), max(values), 0 < 1000 * min(values) < max(values))
+
+
+def _height_of_gap(gap: float) -> float:
+    """On a logarithmic scale that starts at rounding."""
+    return 1 - math.log(max(gap, _LEAST_GAP), _LEAST_GAP)
+
+
+def _diff_class(line: str) -> str:
+    return next((name for mark, name in _DIFF_MARKS.items() if line.startswith(mark)), "")
 
 
 @cache
 def _template() -> Template:
     loader = PackageLoader("kbisect.report", ".")
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["diff_class"] = lambda line: next(
-        (name for mark, name in _DIFF_MARKS.items() if line.startswith(mark)), ""
+    environment.filters.update(
+        kind=lambda block: type(block).__name__,
+        cut=cut,
+        diff_class=_diff_class,
+        axis_of_dots=_axis_of_dots,
+        axis_of_curves=_axis_of_curves,
+        last_step=lambda curves: max(curve.points[-1][0] for curve in curves) or 1,
+        height_of_gap=_height_of_gap,
     )
     return environment.get_template("page.html")

@@ -3,9 +3,8 @@
 import os
 import re
 
-from kbisect.model.result import Findings
-from kbisect.report import outline
-from kbisect.report.outline import Block, Code, Heading, Link, Prose, Table
+from kbisect.model.report import Block, Code, Heading, Link, Position, Prose, Report, Section, Table
+from kbisect.report.excerpts import cut
 
 LONGEST = 65_536
 # GitHub turns these into mentions, links, emoji or maths even when they are escaped.
@@ -14,40 +13,43 @@ _LIVE = re.compile(
 )
 
 
-def marker(findings: Findings) -> str:
+def marker(report: Report) -> str:
     """The comment by which a posted report is found again."""
-    return f"<!-- kbisect {findings._story.search_id} -->"
+    return f"<!-- kbisect {report.search_id} -->"
 
 
-def report(findings: Findings) -> str:
-    parts = (outline.reproducer, outline.answer, outline.explanation, outline.details)
-    blocks = [block for part in parts for block in part(findings)]
+def render(report: Report) -> str:
     room = 50_000
-    while len((text := _page(findings, blocks, room)).encode()) > LONGEST and room:
+    text = _page(report, report.sections, room)
+    while len(text.encode()) > LONGEST and room:
         room = room * 2 // 3
+        text = _page(report, report.sections, room)
     return text
 
 
-def summary(findings: Findings, room: int) -> str:
-    """The report without the runs, the diff and the probe."""
-    story = findings._story
-    versions = Table([list(story.environment), list(story.environment.values())])
-    return _page(findings, [*outline.answer(findings), versions, Code(story.command, "sh")], room)
+def summary(report: Report, room: int) -> str:
+    """The report without its script and without what is folded."""
+    sections = [s for s in report.sections if not s.folded and s.position is not Position.TOP]
+    return _page(report, sections, room)
 
 
-def add_to_step_summary(findings: Findings) -> None:
+def add_to_step_summary(report: Report) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as file:
-            file.write(report(findings))
+            file.write(render(report))
 
 
-def _page(findings: Findings, blocks: list[Block], room: int) -> str:
-    parts = [f"## {_prose(findings._story.headline)}", *(_block(block, room) for block in blocks)]
-    return "\n\n".join([*parts, marker(findings)]) + "\n"
+def _page(report: Report, sections: list[Section], room: int) -> str:
+    """`room` bounds each block, so that the long ones give way first."""
+    texts = [f"## {_prose(report.title)}"]
+    for section in sections:
+        blocks = filter(None, (_block(block, room) for block in section.blocks))
+        texts.append(_fold(section.folded, "\n\n".join(blocks)))
+    texts.append(marker(report))
+    return "\n\n".join(filter(None, texts)) + "\n"
 
 
 def _block(block: Block, room: int) -> str:
-    """`room` bounds each block, so that the long ones give way first."""
     match block:
         case Heading(text):
             return f"### {_prose(text)}"
@@ -56,18 +58,23 @@ def _block(block: Block, room: int) -> str:
         case Prose(text, quoted):
             longest = min(room, 2000)
             return f"{_prose(text[:longest])} {_verbatim(quoted[:longest])}".strip()
-        case Code(text, language, folded):
-            text = _short_backticks(outline.cut(text, room))
+        case Code(text, language):
+            text = _short_backticks(cut(text, room))
             fence = "`" * max(3, _longest_backticks(text) + 1)
-            return _fold(folded, f"{fence}{language}\n{text}\n{fence}")
-        case Table(rows, folded):
-            lines = [f"| {' | '.join(map(_cell, row))} |" for row in rows]
-            lines.insert(1, "|---" * len(rows[0]) + "|")
-            length = sum(map(len, lines))
-            if length > room and len(lines) > 4:  # the last runs are the ones that decide
-                kept = max(2, len(lines) * room // length - 4)
-                lines[4:-kept] = [f"| {len(lines) - kept - 4} more are in result.json |"]
-            return _fold(folded, "\n".join(lines))
+            return f"{fence}{language}\n{text}\n{fence}"
+        case Table(rows):
+            return _table(rows, room)
+    return ""  # a plot
+
+
+def _table(rows: list[list[str]], room: int) -> str:
+    lines = [f"| {' | '.join(map(_cell, row))} |" for row in rows]
+    lines.insert(1, "|---" * len(rows[0]) + "|")
+    length = sum(map(len, lines))
+    if length > room and len(lines) > 4:  # the last runs are the ones that decide
+        kept = max(2, len(lines) * room // length - 4)
+        lines[4:-kept] = [f"| {len(lines) - kept - 4} more are in result.json |"]
+    return "\n".join(lines)
 
 
 def _fold(title: str, body: str) -> str:
@@ -89,7 +96,8 @@ def _prose(text: str) -> str:
 
 def _verbatim(text: str) -> str:
     text = _short_backticks(" ".join(text.split()))
-    ticks, gap = "`" * (_longest_backticks(text) + 1), " " if "`" in text else ""
+    ticks = "`" * (_longest_backticks(text) + 1)
+    gap = " " if "`" in text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}" if text else ""
 
 

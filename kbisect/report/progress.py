@@ -14,8 +14,8 @@ from kbisect.model.events import AboutFiles, Activity, Event, Notice, Output, Pr
 from kbisect.model.privacy import printable
 from kbisect.model.units import duration, plural
 from kbisect.report import streams
-from kbisect.report.outline import PHASES
 from kbisect.report.terminal import COLOURS
+from kbisect.symptoms.failures import shorten
 
 _LONG = 80
 
@@ -49,24 +49,26 @@ class Display:
                     self._last_line = text.rpartition("\n")[2][:200]
                     if self._verbose:
                         self.say(text)
-                case Ran(target, phase, verdict, happened, seconds):
-                    value = ("other" if verdict.otherwise else verdict.value) if verdict else "ran"
-                    step = PHASES.get(phase, phase)
-                    line = f"{value:5} {target.name:12}  {step:7}  {duration(seconds):>7}"
-                    self.say(
-                        printable(f"{line}  {self._once(happened, is_error=True)}"),
-                        COLOURS.get(value, ""),
-                    )
+                case Ran():
+                    self._say_run(event)
                 case Progress(suspects, noun, runs, seconds):
                     left = f"{plural(suspects, noun)} left, about {plural(runs, 'run')}"
                     if not self._left.startswith(f"{plural(suspects, noun)} left"):
                         self.mention(f"      {left} and {duration(seconds)}")
                     self._left = f"{left} and {duration(seconds)}"
 
+    def _say_run(self, ran: Ran) -> None:
+        verdict = ran.verdict.value if ran.verdict else "ran"
+        happened = self._once(ran.happened, is_error=True)
+        if ran.verdict and ran.verdict.otherwise:
+            happened = f"like neither version: {happened}"
+        line = f"{verdict:5} {ran.target.name:12}  {duration(ran.seconds):>7}  {happened}"
+        self.say(printable(line), COLOURS.get(verdict, ""))
+
     def _once(self, text: str, is_error: bool = False) -> str:
         """A long error is printed whole only the first time."""
         for earlier in self._said:
-            text = text.replace(earlier, f"{earlier[: _LONG // 2]}… (as above)")
+            text = text.replace(earlier, f"{shorten(earlier, _LONG // 2)} (as above)")
         if is_error and len(text) > _LONG:
             self._said.append(text)
         return text

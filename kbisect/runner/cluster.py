@@ -85,7 +85,7 @@ class RayRunner:
             self._ray.shutdown()
 
     def run(
-        self, job: Job, cancel: threading.Event, show: Callable[[str], None]
+        self, job: Job, control: threading.Event, show: Callable[[str], None]
     ) -> tuple[Observation, str]:
         ray, packages = self._ray, self._python.packages
         needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
@@ -105,7 +105,7 @@ class RayRunner:
             num_gpus=job.gpus, num_cpus=self._whole_node if job.timed else 1
         ).remote(self._ship(code, [code]), (job.order, files, env, needs, changes), *archives)
         while not ray.wait([task], timeout=0.05)[0]:
-            if cancel.is_set():
+            if control.is_set():
                 ray.cancel(task, force=True)
                 raise Cancelled
         try:
@@ -120,7 +120,7 @@ class RayRunner:
                 f"Run `pip install {name}=={needs[name]}` on every node, then try again."
             )
         if protection.spoiled(files, reply):
-            return self.run(job, cancel, show)
+            return self.run(job, control, show)
         run, log = job.observation(reply, alone=True, hardware=(reply or {}).get("hardware", ""))
         show(log)
         return run, log

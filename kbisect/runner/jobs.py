@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.client import RunControl
 from kbisect.agent.wire.job import Order
 from kbisect.model import secrets
 from kbisect.model.errors import CutShort
@@ -17,7 +17,7 @@ from kbisect.model.target import Build
 from kbisect.probe.model import Probe
 
 _FROM_OUTSIDE = {"SIGKILL": 137, "SIGTERM": 143, "SIGHUP": 129, "SIGINT": 130}
-_TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored", "recording")
+_TEXTS = ("error", "stack", "warnings", "matched", "tail", "caught", "ignored", "hooks")
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 
@@ -82,7 +82,9 @@ class Runner(Protocol):
     def has_spare(self) -> bool:
         """Whether one more run may use an idle core, while there is memory for it."""
 
-    def run(self, job: Job, cancel: Reins, show: Callable[[str], None]) -> tuple[Observation, str]:
+    def run(
+        self, job: Job, control: RunControl, show: Callable[[str], None]
+    ) -> tuple[Observation, str]:
         """The facts and the log. Called from several threads. Raises CutShort or Cancelled."""
 
     def close(self) -> None: ...

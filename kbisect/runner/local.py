@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from kbisect.agent.supervise import client
-from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.client import RunControl
 from kbisect.agent.wire.job import Files, Placed
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import Cancelled
@@ -72,29 +72,31 @@ class LocalRunner:
         if server:
             server.close()
 
-    def run(self, job: Job, cancel: Reins, show: Callable[[str], None]) -> tuple[Observation, str]:
+    def run(
+        self, job: Job, control: RunControl, show: Callable[[str], None]
+    ) -> tuple[Observation, str]:
         with self._place(job.gpus) as (ticket, gpus):
             env = {**os.environ, **job.env}
             env.setdefault("PATH", os.defpath)
             if job.gpus and gpus:
                 env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
             again = True
-            while again and not cancel.is_set():
+            while again and not control.is_set():
                 server = None if job.cold else self._server
                 spec = self._spec(job, env, files := self._protection.files())
                 if server:
-                    reply = client.converse(server.connect(), spec, cancel, show)
+                    reply = client.converse(server.connect(), spec, control, show)
                 else:
-                    reply = client.run_cold(spec, cancel, show)
+                    reply = client.run_cold(spec, control, show)
                 again = self._protection.spoiled(files, reply)
                 self._heed_turns()
                 why = reply.get("too_late") if reply else "the warm start failed"
-                if server and why and not cancel.is_set():
+                if server and why and not control.is_set():
                     self._emit(Notice(f"Each run starts a new interpreter, because {why}."))
                     self.close()
                     again = True
             alone = not self._overlapped[ticket]
-        if cancel.is_set():
+        if control.is_set():
             raise Cancelled
         names = [gpu.name for gpu in ([] if job.order["cpus"] else gpus or self._gpus)]
         hardware = ", ".join([f"{os.cpu_count()} {platform.machine()} cores", *names])

@@ -7,7 +7,7 @@ Every verdict updates all of these, and nothing else in kbisect says how sure an
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import groupby
 
 from kbisect.search.likelihood import (
@@ -23,12 +23,11 @@ from kbisect.search.likelihood import (
     fit,
 )
 from kbisect.search.nodes import Nodes, holds, members, without
-from kbisect.search.steps import Evidence, Prior, Question, Trial
+from kbisect.search.steps import Prior, Question, Trial
 from kbisect.search.verdicts import Verdicts
 
 _NOTHING_CHANGED = 0.1
 _CAME_AND_WENT = 0.001  # a steady symptom was there earlier in the range too, and went again
-_SHORTCUTS_MISLEAD = 0.003
 # How often the bad side and the good side show a flaky symptom. Most never show on a good commit.
 _SIDES = ((SOMETIMES, NEVER, 0.8), (MOSTLY, SELDOM, 0.2))
 # A time is judged by which end it is nearer to, so it errs on both sides.
@@ -52,14 +51,11 @@ class Stretch:
 class Belief:
     """The posterior after these trials."""
 
-    def __init__(
-        self, question: Question, trials: Sequence[Trial], prior: Prior, misled: bool = False
-    ) -> None:
+    def __init__(self, question: Question, trials: Sequence[Trial], prior: Prior) -> None:
         self.question = question
         self.graph = question.graph
         self.prior = prior
-        self.verdicts = Verdicts(question, trials)
-        self.misled = misled  # the runs with shortcuts have been left out
+        self.verdicts = Verdicts(question, [trial for trial in trials if trial.id in self.graph])
         self._lucks = [
             (RACE, prior.race),
             *((shift, prior.seeded / len(SHIFTS)) for shift in SHIFTS),
@@ -218,26 +214,3 @@ def _entropy(rate: float) -> float:
 @lru_cache(maxsize=1000)
 def _weight(question: Question, nodes: Nodes) -> float:
     return sum(map(question.weights.__getitem__, members(nodes)))
-
-
-def believe(question: Question, evidence: Evidence) -> Belief:
-    """The belief after all runs, or after the plain ones if the shortcuts seem to mislead."""
-    trials = [trial for trial in evidence.trials if trial.id in question.graph]
-    belief = Belief(question, trials, evidence.prior)
-    plain, verdicts = [trial for trial in trials if trial.plain], belief.verdicts
-    if not 0 < len(plain) < len(trials):
-        return belief
-    alone = partial(Belief, question, plain, evidence.prior, misled=True)
-    kinds = [{(t.plain, t.verdict) for t in runs if not t.guess} for runs in verdicts.runs.values()]
-    if any((False, "skip") in each and each & {(True, "good"), (True, "bad")} for each in kinds):
-        return alone()
-    # Like runs that disagree show chance, which also explains why unlike runs do.
-    by_chance = any(
-        {(way, "good"), (way, "bad")} <= each for each in kinds for way in (True, False)
-    )
-    if by_chance or not (verdicts.undone or verdicts.old & verdicts.new):
-        return belief
-    without_them = alone()
-    shortcuts = Belief(question, [trial for trial in trials if not trial.plain], evidence.prior)
-    apart = _SHORTCUTS_MISLEAD * without_them.likelihood * shortcuts.likelihood
-    return without_them if apart > belief.likelihood else belief

@@ -69,6 +69,10 @@ class Graph:
     def __getitem__(self, commit: str) -> int:
         return self._node[commit]
 
+    def alike(self, commit: str) -> tuple[str, ...]:
+        """The commits that share its node, itself included."""
+        return tuple(other for other, node in self._node.items() if node == self[commit])
+
     def position(self, commit: str) -> float:
         """How far along it lies: 0 at the old end and 1 at the new one."""
         return size(self.ancestors[self[commit]] & self.candidates) / max(1, size(self.candidates))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kbisect.search.nodes import holds
 from kbisect.search.slots import next_step
-from kbisect.search.steps import Evidence, Pick, Question, Step, Test
+from kbisect.search.steps import Continue, Evidence, Pick, Question, Step
 
 
 def next_steps(
@@ -26,7 +26,7 @@ def next_steps(
             within = [pick for pick in running if pick.id in question.graph]
             free = slots - len(running) + len(within)
             groups[question, own] = index, next_step(question, own, within, free, ahead)
-    going = {index: step for index, step in groups.values() if isinstance(step, Test)}
+    going = {index: step for index, step in groups.values() if isinstance(step, Continue)}
 
     def gain(index: int) -> float:
         pick = going[index].picks[0]
@@ -41,7 +41,7 @@ def next_steps(
     return [groups[key][1] for key in keys], lead
 
 
-def _bits(question: Question, step: Test, pick: Pick) -> float:
+def _bits(question: Question, step: Continue, pick: Pick) -> float:
     """How much a run of this commit is expected to tell one search."""
     graph = question.graph
     if pick.id not in graph:

@@ -12,17 +12,17 @@ from operator import mul
 
 from kbisect.model.observation import Judgement, Phase
 from kbisect.model.result import Reason
-from kbisect.search.belief import Belief, believe
+from kbisect.search.belief import Belief
 from kbisect.search.nodes import Nodes, holds, members, newest, set_of, single, size, without
 from kbisect.search.steps import (
     Certainty,
+    Conclusion,
     Evidence,
     Found,
     NoChange,
     Pick,
     Question,
     Range,
-    Settled,
 )
 
 # Costs, in seconds of a person's time.
@@ -89,80 +89,95 @@ def tries(chance: float, seconds: float, stake: float = 0, rate: float = 0.5) ->
     return next(n for n in count(1) if odds * (1 - rate) ** n < allowed or n == _MOST_TRIES)
 
 
-def decide(question: Question, evidence: Evidence) -> Choice | Settled:
-    decision = _decide(believe(question, evidence), evidence)
+def decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
+    """The commit to run next, or the conclusion if another run is not worth its cost."""
+    decision = _decide(question, evidence)
     whole = tuple(trial for trial in evidence.trials if not trial.guess)
     if isinstance(decision, Choice) or len(whole) == len(evidence.trials):
         return decision
     # Guesses may lead the way, but the answer must stand without them.
-    again = decide(question, replace(evidence, trials=whole))
-    return (
-        replace(again, pick=replace(again.pick, plain=True)) if isinstance(again, Choice) else again
-    )
+    decision = _decide(question, replace(evidence, trials=whole))
+    if isinstance(decision, Choice):
+        return replace(decision, pick=replace(decision.pick, plain=True))
+    return decision
 
 
-def _decide(belief: Belief, evidence: Evidence) -> Choice | Settled:
-    graph, allowed, runs = belief.graph, _doubt_allowed(belief), len(evidence.trials)
+def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
+    belief = Belief(question, evidence.trials, evidence.prior)
     if belief.unchanged >= 1 - _MOST_DOUBT:
         return NoChange(_certainty(belief, belief.unchanged))
 
     may_work = _may_work(belief)
     leading = _leading(belief, may_work)
-    gains = list(map(mul, belief.gains(with_seed=False), may_work))
-    fresh = _use_seed(belief, gains, may_work)
     mass = belief.mass(leading)
     doubt = 1 - mass + (_BLAMING_NOISE - 1) * belief.unchanged
+    is_sure = doubt < _doubt_allowed(belief)
     needed = _needed(belief, leading)
-    if evidence.prior.drifts and doubt < allowed and not needed:
+    if evidence.prior.drifts and is_sure and not needed:
         needed = _next_in_turn(belief, leading, evidence)
-    best = max(range(len(gains)), key=gains.__getitem__)
-    is_stuck = gains[best] < _NO_GAIN or runs >= RUN_LIMIT
-
-    if needed and mass > 0.9 and runs < RUN_LIMIT:
-        return Choice(needed[0], belief, gains, needed)
-    if doubt < allowed and not needed:
+    if is_sure and not needed:
         return _answer(belief, leading, mass)
-    if is_stuck:
-        if belief.unchanged > 0.5:
-            return NoChange(_certainty(belief, belief.unchanged))
-        left = belief.suspects(1 - _MOST_DOUBT)
-        certainty = _certainty(belief, belief.mass(left))
-        if runs >= RUN_LIMIT:
-            return Range(graph.names(left), Reason.RUN_LIMIT, certainty)
-        return Range(graph.names(left), Reason.SKIPPED, certainty)
+    if len(evidence.trials) >= RUN_LIMIT:
+        return _without_answer(belief, Reason.RUN_LIMIT)
+
+    gains, better_with_new_seed = _gains(belief, may_work)
+    if needed and mass > 0.9:
+        return Choice(needed[0], belief, gains, needed)
+    best = max(range(len(gains)), key=gains.__getitem__)
+    if gains[best] < _NO_GAIN:
+        return _without_answer(belief, Reason.SKIPPED)
     pick = _pick(belief, best, _pays_to_run_plain(belief, best))
-    return Choice(replace(pick, seed=None) if holds(fresh, best) else pick, belief, gains, needed)
+    if holds(better_with_new_seed, best):
+        pick = replace(pick, seed=None)
+    return Choice(pick, belief, gains, needed)
 
 
-def _use_seed(belief: Belief, gains: list[float], may_work: list[float]) -> Nodes:
-    """Raises the gains where the showing seed tells more. Returns where a new one clearly does."""
-    fresh, open_nodes = 0, belief.verdicts.open_to_seed
-    with_seed = belief.gains(with_seed=True) if open_nodes else []
-    for node in members(open_nodes):
-        gain = with_seed[node] * may_work[node]
+def _gains(belief: Belief, may_work: list[float]) -> tuple[list[float], Nodes]:
+    """How much a run of each node would tell, and the nodes that should get a new seed.
+
+    The others are run under the seed that has shown the symptom, where that can tell anything.
+    """
+    gains = list(map(mul, belief.gains(with_seed=False), may_work))
+    better_with_new_seed = 0
+    if not belief.verdicts.open_to_seed:
+        return gains, better_with_new_seed
+    with_known_seed = belief.gains(with_seed=True)
+    for node in members(belief.verdicts.open_to_seed):
+        gain = with_known_seed[node] * may_work[node]
         if gains[node] > 2 * gain:
-            fresh |= single(node)
+            better_with_new_seed |= single(node)
         else:
             gains[node] = gain
-    return fresh
+    return gains, better_with_new_seed
+
+
+def _without_answer(belief: Belief, reason: Reason) -> Conclusion:
+    if belief.unchanged > 0.5:
+        return NoChange(_certainty(belief, belief.unchanged))
+    left = belief.suspects(1 - _MOST_DOUBT)
+    return Range(belief.graph.names(left), reason, _certainty(belief, belief.mass(left)))
 
 
 def _certainty(belief: Belief, confidence: float) -> Certainty:
-    return Certainty(confidence, belief.chance, belief.rate, belief.verdicts.seed, belief.misled)
+    return Certainty(confidence, belief.chance, belief.rate, belief.verdicts.seed)
 
 
-def _answer(belief: Belief, leading: Nodes, mass: float) -> Settled:
-    graph, certainty = belief.graph, _certainty(belief, mass)
+def _answer(belief: Belief, leading: Nodes, mass: float) -> Conclusion:
+    graph = belief.graph
+    certainty = _certainty(belief, mass)
     last = graph.ids[newest(leading)]
     if size(leading) > 1 or graph[last] in belief.skips:
         return Range(graph.names(leading), Reason.SKIPPED, certainty)
     broken = [parent for parent in graph.parents[last] if graph[parent] in belief.skips]
-    return Range((*broken, last), Reason.SKIPPED, certainty) if broken else Found(last, certainty)
+    if broken:
+        return Range((*broken, last), Reason.SKIPPED, certainty)
+    return Found(last, certainty)
 
 
 def _may_work(belief: Belief) -> list[float]:
     """For each node, how likely a run is to give a verdict. Broken commits come in stretches."""
-    graph, skips = belief.graph, belief.skips
+    graph = belief.graph
+    skips = belief.skips
     old = graph[graph.old]
     may_work = [float(node >= old) for node in range(len(graph.ids))]
     if not skips:
@@ -189,7 +204,8 @@ def _may_work(belief: Belief) -> list[float]:
 
 def _leading(belief: Belief, may_work: list[float]) -> Nodes:
     """The likeliest culprit, with those that no run could tell from it."""
-    graph, masses = belief.graph, belief.culprit
+    graph = belief.graph
+    masses = belief.culprit
     if not belief.skips:
         return single(max(members(graph.candidates), key=masses.__getitem__))
     testable = set_of(node for node, may in enumerate(may_work) if may)
@@ -201,7 +217,9 @@ def _leading(belief: Belief, may_work: list[float]) -> Nodes:
 
 def _needed(belief: Belief, leading: Nodes) -> tuple[Pick, ...]:
     """No answer rests on shortcuts: its edges, and one of its skips, must have run plain."""
-    question, graph, verdicts = belief.question, belief.graph, belief.verdicts
+    question = belief.question
+    graph = belief.graph
+    verdicts = belief.verdicts
     nodes = list(members(leading))
     wanted: dict[int, tuple[str, Judgement]] = {
         graph[parent]: (parent, question.old_verdict)
@@ -223,16 +241,25 @@ def _needed(belief: Belief, leading: Nodes) -> tuple[Pick, ...]:
 
 def _next_in_turn(belief: Belief, leading: Nodes, evidence: Evidence) -> tuple[Pick, ...]:
     """A machine's speed drifts, so only runs that take turns show a gap between two commits."""
-    question, graph = belief.question, belief.graph
+    question = belief.question
+    graph = belief.graph
     new = graph.ids[newest(leading)]
     old = graph.parents[graph.ids[members(leading)[0]]][0]
     expected = {graph[old]: question.old_verdict, graph[new]: question.new_verdict}
     if expected.keys() & belief.skips.keys():
         return ()
-    last, in_turns = None, 0
-    for trial in (trial for trial in evidence.trials if trial.id in graph):
+    last = None
+    in_turns = 0
+    for trial in evidence.trials:
+        if trial.id not in graph:
+            continue
         node = graph[trial.id]
-        in_turns = 0 if expected.get(node) != trial.verdict else 1 if node == last else in_turns + 1
+        if expected.get(node) != trial.verdict:
+            in_turns = 0
+        elif node == last:
+            in_turns = 1
+        else:
+            in_turns += 1
         if in_turns == 2 * _TURNS:
             return ()
         last = node
@@ -240,20 +267,23 @@ def _next_in_turn(belief: Belief, leading: Nodes, evidence: Evidence) -> tuple[P
 
 
 def _pick(belief: Belief, node: int, plain: bool) -> Pick:
-    graph, verdicts = belief.graph, belief.verdicts
+    graph = belief.graph
+    verdicts = belief.verdicts
     id = graph.new if node == graph[graph.new] and node in verdicts.runs else graph.ids[node]
     phase: Phase = "confirm" if node in verdicts.runs else "search"
-    return Pick(id, phase, plain or belief.misled, verdicts.seed_for(node))
+    return Pick(id, phase, plain, verdicts.seed_for(node))
 
 
 def _pays_to_run_plain(belief: Belief, node: int) -> bool:
     """If the node ends up in the last pair, a plain run now saves another one later."""
-    graph, suspects = belief.graph, belief.suspects()
+    graph = belief.graph
+    suspects = belief.suspects()
     if any(run.plain for run in belief.verdicts.runs.get(node, ())):
         return False
     children = without(graph.descendants[node] & suspects, single(node))
     near = [n for n in members(children) if node in graph.above[n]]
-    near += [node] if holds(suspects, node) else []
+    if holds(suspects, node):
+        near.append(node)
     # The mean with an even share, since the weights often overstate their favourite.
     share = (sum(belief.culprit[n] for n in near) + len(near) / size(suspects)) / 2
     return share >= belief.question.saving - 1e-9

@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from kbisect.model.observation import Judgement
 from kbisect.search.policy import Choice, decide
-from kbisect.search.steps import Evidence, Pick, Question, Step, Test, Trial
+from kbisect.search.steps import Continue, Evidence, Pick, Question, Step, Trial
 
 _WORTH_STARTING = 0.1  # a run that is less likely to be needed leaves its slot idle
 
@@ -30,7 +30,7 @@ def next_step(
         new.remove(pick)
     free = max(0, slots - kept.total())
     belief = first.belief
-    return Test(
+    return Continue(
         picks=tuple(new[:free]),
         suspects=question.graph.names(belief.suspects()),
         runs_left=first.runs_left,

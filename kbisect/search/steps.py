@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 from kbisect.model.observation import Judgement, Phase
 from kbisect.model.result import Reason
@@ -81,6 +80,9 @@ class Evidence:
     def adding(self, trial: Trial) -> "Evidence":
         return replace(self, trials=(*self.trials, trial))
 
+    def without_shortcuts(self) -> "Evidence":
+        return replace(self, trials=tuple(trial for trial in self.trials if trial.plain))
+
 
 @dataclass(frozen=True)
 class Pick:
@@ -93,7 +95,7 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Test:
+class Continue:
     """The search goes on with these runs."""
 
     picks: tuple[Pick, ...]
@@ -112,7 +114,6 @@ class Certainty:
     chance: float = 0.0  # that a bad commit passes some of its runs
     rate: float = 0.5  # at which it then shows the symptom
     seed: int | None = None  # one under which it showed
-    misled: bool = False  # runs with shortcuts were set aside
 
     @property
     def flaky(self) -> bool:
@@ -132,7 +133,7 @@ class Range:
     """The change came with one of these commits."""
 
     ids: tuple[str, ...]
-    reason: Literal[Reason.SKIPPED, Reason.RUN_LIMIT]
+    reason: Reason  # skipped, or the run limit
     certainty: Certainty = field(default=Certainty(), compare=False)
 
 
@@ -143,5 +144,5 @@ class NoChange:
     certainty: Certainty = field(default=Certainty(), compare=False)
 
 
-Settled = Found | Range | NoChange
-Step = Test | Settled
+Conclusion = Found | Range | NoChange
+Step = Continue | Conclusion

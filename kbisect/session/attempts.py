@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.client import RunControl
 from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentProblem
 from kbisect.model.events import Activity, Emit, Note, Notice, Output
 from kbisect.model.observation import Observation
@@ -29,7 +29,7 @@ class Attempts:
     inputs: Callable[[Mapping[str, str], Probe], dict[str, str]]  # digests of what a run read
     emit: Emit
 
-    def run(self, request: Request, cancel: Reins) -> tuple[Observation, str]:
+    def run(self, request: Request, control: RunControl) -> tuple[Observation, str]:
         name, attempts = request.target.name, 0
         if request.target.subject.endswith(YANKED):
             self.emit(
@@ -38,7 +38,7 @@ class Attempts:
         also: tuple[str, ...] = ()
         while True:
             try:
-                run, log = self._once(request, also, cancel)
+                run, log = self._once(request, also, control)
             except CutShort as cause:
                 if (attempts := attempts + 1) == ATTEMPTS:
                     raise EnvironmentProblem(
@@ -53,7 +53,7 @@ class Attempts:
             self.emit(Notice(f"{name} needs {also[0]}; trying again with it on the side."))
 
     def _once(
-        self, request: Request, also: Sequence[str], cancel: Reins
+        self, request: Request, also: Sequence[str], control: RunControl
     ) -> tuple[Observation, str]:
         self.emit(Activity(f"Building {request.target.name}"))
         try:
@@ -62,14 +62,14 @@ class Attempts:
             return Observation(request.limits, build_error=str(failure)), failure.log
         self.emit(Activity(f"Running {request.target.name}"))
         job = self.job_for(request, build)
-        run, log = self.runner.run(job, cancel, lambda lines: self.emit(Output(lines)))
+        run, log = self.runner.run(job, control, lambda lines: self.emit(Output(lines)))
         if not self.builder.intact(build):
             raise CutShort("its build was removed from the cache during the run")
         if self.builder.outdated_by(run, request.target, build):
             self.emit(
                 Notice(f"{request.target.name} imports more packages, so it runs again with them.")
             )
-            return self._once(request, also, cancel)
+            return self._once(request, also, control)
         if not (build.python or request.probe):
             _check_import(run, job)
         _check_devices(run, job)

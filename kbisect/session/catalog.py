@@ -39,22 +39,26 @@ class Catalog(ABC):
     repository: Repository | None = None
 
     def __init__(self, builder: Builder, journal: Journal, emit: Emit) -> None:
-        self._builder, self._journal, self._emit = builder, journal, emit
+        self._builder = builder
+        self._journal = journal
+        self._emit = emit
         self.project = builder.project
 
     @property
     def rewrite(self) -> Rewrite | None:
         """Its project's, if it has the commits of the releases on both sides."""
-        rewrite, tagged = self.project.rewrite, self.repository.releases if self.repository else {}
+        rewrite = self.project.rewrite
+        tagged = self.repository.releases if self.repository else {}
         return rewrite if rewrite and rewrite.last in tagged and rewrite.first in tagged else None
 
-    def pin(self, typed: str) -> Target:
+    def named(self, typed: str) -> Target:
         """What a ref meant when the search started."""
-        ref, pins = refs.tidy(typed), self._journal.pins
+        ref = refs.tidy(typed)
         key = f"{self.noun} {ref}"
-        if key not in pins or (self.repository and not self.repository.has(pins[key].id)):
-            self._journal.pin(key, self.resolve(ref))
-        target = pins[key]
+        target = self._journal.refs.get(key)
+        if target is None or (self.repository and not self.repository.has(target.id)):
+            target = self.resolve(ref)
+            self._journal.note_ref(key, target)
         as_typed = target.name.lstrip("v") == ref.lower().lstrip("v") and not refs.as_moment(ref)
         is_hash = target.kind == "commit" and target.id.startswith(ref.lower())
         if not (as_typed or is_hash):
@@ -144,14 +148,15 @@ class Commits(Catalog):
         tags = self.repository.tagged()
         # A fork's tags need not have anything to do with the index's wheels.
         published = self._listed if self._is_published else {}
-        return {
-            version: (
-                *([tags[version]] if version in tags else []),
-                *([release(version)] if published else []),
-            )
-            for version in published or tags
-            if not version.is_prerelease and (own is None or version.major == own.major)
-        }
+        near = {}
+        for version in published or tags:
+            if version.is_prerelease or (own and version.major != own.major):
+                continue
+            targets = [tags[version]] if version in tags else []
+            if published:
+                targets.append(release(version))
+            near[version] = tuple(targets)
+        return near
 
     def releases_with(self, id: str, among: Sequence[Version]) -> set[Version]:
         merged, picked = ancestry.releases_with(self.repository, self.target(id))

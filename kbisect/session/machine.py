@@ -1,6 +1,7 @@
 """Chooses where and how probes run: the interpreter, the devices, the runner and each job."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from packaging.utils import canonicalize_name
 from kbisect.agent.wire.job import Order
 from kbisect.builds import environments, side
 from kbisect.builds.cache import Cache
+from kbisect.builds.distributions import fits
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, project_of
 from kbisect.model.errors import BadInput
 from kbisect.model.events import Activity, Emit, Note, Notice
 from kbisect.model.observation import FIRST_SEED
-from kbisect.model.options import Options
+from kbisect.model.options import Devices, Options
 from kbisect.model.target import Build
 from kbisect.probe import sources
 from kbisect.probe.model import IN_SCRATCH, Probe
@@ -52,34 +54,19 @@ class Machine:
 
 
 def interpreter(
-    options: Options, probe: Probe, users: Interpreter, cache: Cache, emit: Emit
+    options: Options,
+    fitted: Sequence[str],
+    probe: Probe,
+    users: Interpreter,
+    cache: Cache,
+    emit: Emit,
 ) -> tuple[Interpreter, list[str]]:
     """The Python that runs the probe, and what was installed to make it."""
-    project = project_named(options.project)
-    header = (
-        None
-        if options.python or options.good_env
-        else sources.inline_requirements(probe.text, probe.name)
-    )
+    header = None
+    if not (options.python or options.good_env):
+        header = sources.inline_requirements(probe.text, probe.name)
     if not header and not options.with_:
-        fitted = backends.requirements(options.refit, users) if options.refit else []
-        fitted += options.fitted
-        for line in fitted:
-            name = Requirement(line).name
-            emit(Note(
-                f"Your {name} {users.version_of(name)} does not fit these versions of "
-                f"{project.title}, so the runs use {line}, installed on the side."
-            ))  # fmt: skip
-        if not (wanted := [*options.override, *fitted]):
-            return users, []
-        if any(Requirement(line).name in backends.FITTING for line in wanted):
-            wanted = _accelerated(wanted, options, users, emit)
-        used = {*map(project_of, probe.imports), *project.imports}
-        emit(Activity(f"Installing {' '.join(wanted)} on the side"))
-        python = side.overriding(wanted, used - {options.project}, Index(users, cache))
-        named = {canonicalize_name(Requirement(line).name) for line in wanted}
-        moved = (p for p in python.packages.items() if users.packages.get(p[0], p[1]) != p[1])
-        return python, [*wanted, *(f"{name}=={v}" for name, v in moved if name not in named)]
+        return _users_but_for(options, fitted, probe, Index(users, cache), emit)
     requirements, pythons = header or ([], "")
     given = [*options.with_, *options.override]
     chosen = {canonicalize_name(Requirement(line).name) for line in given}
@@ -88,6 +75,34 @@ def interpreter(
     ]
     wanted = _accelerated([*kept, *given], options, users, emit)
     return environments.managed(wanted, pythons, users, cache, emit), wanted
+
+
+def _users_but_for(
+    options: Options, fitted: Sequence[str], probe: Probe, index: Index, emit: Emit
+) -> tuple[Interpreter, list[str]]:
+    """The user's environment, but for what they override and what had to be fitted."""
+    users = index.python
+    project = project_named(options.project)
+    wanted = list(options.override)
+    for line in fitted:
+        line = backends.as_installed(line, users)
+        name = Requirement(line).name
+        if not fits(users.version_of(name), Requirement(line).specifier):
+            wanted.append(line)
+            said = f"Your {name} {users.version_of(name)} does not fit these versions of "
+            emit(Note(f"{said}{project.title}, so the runs use {line}, installed on the side."))
+    if not wanted:
+        return users, []
+    if any(Requirement(line).name in backends.FITTING for line in wanted):
+        wanted = _accelerated(wanted, options, users, emit)
+    used = {*map(project_of, probe.imports), *project.imports}
+    emit(Activity(f"Installing {' '.join(wanted)} on the side"))
+    python = side.overriding(wanted, used - {options.project}, index)
+    named = {canonicalize_name(Requirement(line).name) for line in wanted}
+    for name, version in python.packages.items():
+        if name not in named and users.packages.get(name, version) != version:
+            wanted.append(f"{name}=={version}")
+    return python, wanted
 
 
 def _accelerated(lines: list[str], options: Options, users: Interpreter, emit: Emit) -> list[str]:
@@ -187,20 +202,19 @@ def _probe_env(options: Options) -> dict[str, str]:
 
 
 def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build: Build) -> Job:
-    wanted, condition = options.wanted_devices, request.condition
-    count = {wanted.kind: 1 if condition.one_device else wanted.count} if wanted else {}
-    if request.probe and request.probe.stands_alone:  # then it makes its own devices
-        count.pop("cpu", None)
+    condition = request.condition
     probe = request.probe or here.probe
-    python = here.users.executable if condition.users_python else build.python
-    python = python or here.python.executable
+    python = build.python or here.python.executable
+    if condition.users_python:
+        python = here.users.executable
+    devices = _device_counts(options.wanted_devices, request)
     env = _probe_env(options) | dict(build.env + condition.env)
     unset = []
     if probe.stands_alone:  # it has to bring its settings along, as on another machine
         unset = [name for name in backends.tuning(os.environ) if name not in env]
         if backends.unusual_settings(os.environ):
             env[backends.HOME_VARIABLE] = f"{IN_SCRATCH}settings"
-    is_set_otherwise = bool(unset) or backends.HOME_VARIABLE in env
+    is_plain = request.plain or request.timed
     order: Order = {
         "argv": probe.argv if probe.shell else [python, *probe.argv],
         "launcher": probe.launcher,
@@ -212,27 +226,41 @@ def job(options: Options, bad_if: BadIf, here: Machine, request: Request, build:
         "mixed": bool(build.python),
         "limits": asdict(request.limits),
         "trace": request.trace,
-        "record": condition.record,
+        "hooks": list(condition.hooks),
         "values": not request.timed,  # reading them would wait for the GPU at every step
-        "cpus": count.get("cpu", 0),
-        "eager": condition.eager,
+        "cpus": devices.get("cpu", 0),
         "seed": request.seed or FIRST_SEED,
-        "only": [] if request.plain or request.timed else list(request.only),
-        "forks": [] if request.plain else list(request.forks),
+        "only": list(request.only),
+        "early_differences": list(request.early_differences),
         "wanted": bad_if.argument,
         "unset": unset,
         "colab": probe.needs_colab,
         "keep": "",
         "verbose": options.verbose or options.ask,
     }
+    if is_plain:
+        order.update({"only": [], "early_differences": []})
+    # A fork of the warm start has the usual Python and settings.
+    is_unusual = any((condition.name, build.stands_for, unset, backends.HOME_VARIABLE in env))
     return Job(
         probe,
         build,
         order,
         env=env,
-        cold=bool(request.plain or request.timed or condition.name or build.stands_for)
-        or is_set_otherwise,
+        cold=is_plain or is_unusual,
         timed=request.timed,
-        gpus=count.get("gpu", 0),
-        required=wanted if wanted and wanted.kind != "cpu" and not condition.name else None,
+        gpus=devices.get("gpu", 0),
+        required=None if condition.name else _accelerators(options),
     )
+
+
+def _device_counts(wanted: Devices | None, request: Request) -> dict[str, int]:
+    makes_its_own = request.probe and request.probe.stands_alone
+    if wanted is None or (wanted.kind == "cpu" and makes_its_own):
+        return {}
+    return {wanted.kind: 1 if request.condition.one_device else wanted.count}
+
+
+def _accelerators(options: Options) -> Devices | None:
+    wanted = options.wanted_devices
+    return wanted if wanted and wanted.kind != "cpu" else None

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache as lazily
 from functools import partial
@@ -15,6 +15,7 @@ from kbisect.agent.hooks.credentials import holds_credentials
 from kbisect.builds.cache import Cache
 from kbisect.builds.index import Index
 from kbisect.builds.interpreter import Interpreter, users_python
+from kbisect.history.repository import Repository
 from kbisect.model.events import Emit, Note, Notes, Notice
 from kbisect.model.options import Options
 from kbisect.model.units import duration
@@ -29,15 +30,16 @@ from kbisect.runner.warm import chosen_backend
 from kbisect.session import machine
 from kbisect.session.attempts import Attempts
 from kbisect.session.builder import Builder
+from kbisect.session.catalog import Catalog, open_catalog
 from kbisect.session.machine import Machine
 from kbisect.session.mixes import open_mixer
 from kbisect.session.repositories import compiled, open_repository
 from kbisect.session.scheduler import Ask, Scheduler
 from kbisect.session.setup_script import SetUpScript
-from kbisect.session.tester import Pool
+from kbisect.session.tester import Tester
 from kbisect.store import results
 from kbisect.store.fingerprint import Setting
-from kbisect.store.folder import PARENT, open_journal, own_paths
+from kbisect.store.folder import PARENT, continue_journal, open_journal, own_paths
 from kbisect.store.inputs import Inputs
 from kbisect.store.journal import Journal
 from kbisect.symptoms import table
@@ -48,8 +50,17 @@ _KAGGLE_HOURS, _KAGGLE_TPU_HOURS = 12, 9
 
 
 @dataclass(frozen=True)
+class Command:
+    """What all sessions of one command share."""
+
+    emit: Emit
+    ask: Ask | None = None
+    deadline: float | None = None  # on the monotonic clock
+
+
+@dataclass(frozen=True)
 class Session:
-    """The parts of a search. Each phase is handed only those that it uses."""
+    """All that a search works with. A function is handed only what it uses."""
 
     options: Options
     wanted: BadIf
@@ -57,27 +68,32 @@ class Session:
     notes: Notes
     here: Machine
     builder: Builder
+    catalog: Catalog
     journal: Journal
-    pool: Pool
+    tester: Tester
     setup: SetUpScript | None
+    changed: str  # for a follow-up, what is not as it was in the search
 
 
 @contextmanager
 def open_session(
-    options: Options, folder: Path, show: Emit, ask: Ask | None = None
+    options: Options,
+    folder: Path,
+    command: Command,
+    fitted: tuple[str, ...] = (),
+    is_follow_up: bool = False,
 ) -> Iterator[Session]:
-    wanted, project = table.parse(options.bad_if, options.ask), project_named(options.project)
-    emit = Notes(show)
-    deadline = _deadline(options, emit)
-    cache, cwd = Cache(), Path(options.cwd)
-    # Opened late where possible: the warm start then imports while git works.
+    """`fitted` are requirements that stand in for some of the user's packages."""
+    wanted = table.parse(options.bad_if, options.ask)
+    project = project_named(options.project)
+    emit = Notes(command.emit)
+    cache = Cache()
+    # These are opened as late as possible, so that the warm start imports while git works.
     users_own = lazily(lambda: Interpreter.at(users_python(options)))
     history = lazily(
         lambda: open_repository(options, lambda: Index(users_own(), cache), cache, emit)
     )
-    in_history = history_file.names_one(options)
-    probe = load_probe(options, history_file.fetch(options, history()) if in_history else None)
-    script = load_file(options.setup, (), options, probe.folders[-1]) if options.setup else None
+    probe, script = _load_probes(options, history)
     emit.names = probe.cell_names
     probes = [probe, script] if script else [probe]
     with ExitStack() as stack:
@@ -88,27 +104,29 @@ def open_session(
         project.check(options, users)
         for each in probes:
             each.check_syntax(users, scratch)
-        python, beside = machine.interpreter(options, probe, users, cache, emit)
-        gpus, index = machine.usable_gpus(options, python, emit), Index(python, cache)
-        here = Machine(probe, python, gpus, index, users, tuple(beside))
-        leave_out = [folder, cwd / PARENT, cache.root]
-        ours = [*own_paths(folder, cwd), cwd / PARENT, *cache.own_paths]
-        protection = Protection(
-            probes, ours, scratch, cache.backups, folder / results.REPLACED, emit
-        )
+        python, beside = machine.interpreter(options, fitted, probe, users, cache, emit)
+        gpus = machine.usable_gpus(options, python, emit)
+        here = Machine(probe, python, gpus, Index(python, cache), users, tuple(beside))
+        protection = _protection(probes, folder, Path(options.cwd), cache, scratch, emit)
         stack.callback(protection.close)
         local = machine.local_runner(options, wanted, here, protection, scratch, cache, emit)
         stack.callback(local.close)
 
         repository = None if options.releases or options.good_env else history()
-        builder = Builder(project, repository, index, cache, scratch)
-        builder.mixer = open_mixer(options, emit, builder, probe) if options.good_env else None
-        setting = replace(
-            _setting(options, here, script),
-            environments=builder.mixer.ends if builder.mixer else "",
-        )
-        inputs = Inputs(options.cwd, leave_out, cache.backups)
-        journal = stack.enter_context(open_journal(folder, options, setting, inputs, emit))
+        builder = Builder(project, repository, here.index, cache, scratch)
+        builder.always += [n for each in probes for n in each.needs if n not in python.packages]
+        if options.good_env:
+            builder.mixer = open_mixer(options, emit, builder, probe)
+        setting = _setting(options, here, script, builder)
+        inputs = Inputs(options.cwd, [folder, Path(options.cwd, PARENT), cache.root], cache.backups)
+        changed = ""
+        if is_follow_up:
+            journal, changed = stack.enter_context(
+                continue_journal(folder, options, setting, inputs)
+            )
+        else:
+            journal = stack.enter_context(open_journal(folder, options, setting, inputs, emit))
+            journal.remember(replace(options, fresh=False, resume_from=None), fitted)
         _learn_secrets(probes, journal)
         _save_sources(probes, folder)
 
@@ -116,22 +134,54 @@ def open_session(
         attempts = Attempts(
             builder, local, job_for, lambda *run: inputs.of_run(protection.inputs(*run)), emit
         )
-        setup = SetUpScript(script, attempts, protection, journal, deadline) if script else None
+        setup = None
+        if script:
+            setup = SetUpScript(script, attempts, protection, journal, command.deadline)
         if options.ray:
-            cluster = stack.enter_context(
-                closing(machine.cluster(options, here, protection, scratch))
-            )
+            cluster = machine.cluster(options, here, protection, scratch)
+            stack.callback(cluster.close)
             attempts = replace(attempts, runner=cluster)
-        pool = stack.enter_context(closing(Scheduler(attempts, journal, emit, deadline, ask)))
+        tester = Scheduler(attempts, journal, emit, command.deadline, command.ask)
+        stack.callback(tester.close)
         stack.callback(cache.closing.set)
-        builder.always += [n for each in probes for n in each.needs if n not in python.packages]
         for notice in probe.notices:
             emit(Note(notice))
+        catalog = open_catalog(builder, journal, emit)
         try:
-            yield Session(options, wanted, folder, emit, here, builder, journal, pool, setup)
+            yield Session(
+                options,
+                wanted,
+                folder,
+                emit,
+                here,
+                builder,
+                catalog,
+                journal,
+                tester,
+                setup,
+                changed,
+            )
             _save_sources(probes, folder)  # again, since the runs may have read more secrets
         except Compiled:
             raise compiled(options) from None
+
+
+def _load_probes(options: Options, history: Callable[[], Repository]) -> tuple[Probe, Probe | None]:
+    """The probe and the script of `--setup`."""
+    from_history = None
+    if history_file.names_one(options):
+        from_history = history_file.fetch(options, history())
+    probe = load_probe(options, from_history)
+    if not options.setup:
+        return probe, None
+    return probe, load_file(options.setup, (), options, probe.folders[-1])
+
+
+def _protection(
+    probes: list[Probe], folder: Path, cwd: Path, cache: Cache, scratch: Path, emit: Emit
+) -> Protection:
+    ours = [*own_paths(folder, cwd), cwd / PARENT, *cache.own_paths]
+    return Protection(probes, ours, scratch, cache.backups, folder / results.REPLACED, emit)
 
 
 def _learn_secrets(probes: list[Probe], journal: Journal) -> None:
@@ -146,7 +196,7 @@ def _save_sources(probes: list[Probe], folder: Path) -> None:
     results.save_sources(folder, shareable)
 
 
-def _deadline(options: Options, emit: Emit) -> float | None:
+def deadline_of(options: Options, emit: Emit) -> float | None:
     budget = options.budget_seconds
     if budget is None and os.environ.get("KAGGLE_KERNEL_RUN_TYPE"):
         on_tpu = "ISTPUVM" in os.environ or "TPU_NAME" in os.environ
@@ -161,7 +211,7 @@ def _deadline(options: Options, emit: Emit) -> float | None:
     return budget and time.monotonic() + budget
 
 
-def _setting(options: Options, here: Machine, setup: Probe | None) -> Setting:
+def _setting(options: Options, here: Machine, setup: Probe | None, builder: Builder) -> Setting:
     beside_the_point = {"kbisect", "pip", options.project}
     return Setting(
         probe=here.probe.code,
@@ -173,4 +223,5 @@ def _setting(options: Options, here: Machine, setup: Probe | None) -> Setting:
         project=options.project,
         devices=options.wanted_devices,
         gpus=[gpu.name for gpu in here.gpus],
+        environments=builder.mixer.ends if builder.mixer else "",
     )

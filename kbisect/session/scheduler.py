@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.client import RunControl
 from kbisect.model.errors import EnvironmentProblem, OutOfTime
 from kbisect.model.events import Emit, Ran
 from kbisect.model.observation import Judgement, Observation
@@ -21,12 +21,19 @@ from kbisect.symptoms import failures
 
 Ask = Callable[[Target, Observation], Judgement | Literal["undo"]]
 
+_ROOM_FOR_TWO = 4e9  # bytes; a guess until a run has ended
+_LEAST_MEMORY = 2e9
 
-_ROOM_FOR_TWO, _LEAST_MEMORY = 4e9, 2e9  # bytes; the first is a guess until a run has ended
+
+@dataclass
+class _UnderWay:
+    request: Request
+    control: RunControl
+    future: Future[Record]
 
 
 class Scheduler:
-    """The `Pool` of a real search. `deadline` is on the monotonic clock."""
+    """The `Tester` of a real search. `deadline` is on the monotonic clock."""
 
     ahead = 2  # the next commit after either verdict
 
@@ -38,9 +45,12 @@ class Scheduler:
         deadline: float | None,
         ask: Ask | None,
     ) -> None:
-        self._attempts, self._journal, self._emit = attempts, journal, emit
-        self._deadline, self._ask = deadline, ask
-        self._running: dict[Future[Record], tuple[Request, Reins]] = {}
+        self._attempts = attempts
+        self._journal = journal
+        self._emit = emit
+        self._deadline = deadline
+        self._ask = ask
+        self._under_way: list[_UnderWay] = []
         self._workers = ThreadPoolExecutor(max_workers=4 * self.slots + 4)
         self._builders = ThreadPoolExecutor(max_workers=1)
         self._building: list[Future[Build]] = []
@@ -54,7 +64,7 @@ class Scheduler:
 
     @property
     def running(self) -> list[Request]:
-        return [request for request, _ in self._running.values()]
+        return [run.request for run in self._under_way]
 
     def records(self) -> list[Record]:
         return self._journal.current()
@@ -63,145 +73,172 @@ class Scheduler:
         self, requests: Sequence[Request], likely_next: Sequence[Request] = ()
     ) -> list[Observation]:
         self._collect_answers()
-        self._drop_guesses(requests)
+        self._adopt_runs_started_ahead(requests)
         tested = {record.target for record in self.records()}
-        guesses = [request for request in likely_next if request.target not in tested]
-        if missing := self._match(requests)[1]:
-            self._build_ahead(r.target for r in (*missing, *guesses) if not r.timed)
-        while True:
-            found, missing = self._match(requests)
-            # A run is in the journal a moment before it is announced.
-            if not missing and not set(requests) & set(self.running):
-                return [record.run for record in found]
-            unstarted = [*(Counter(missing) - Counter(self.running)).elements(), *guesses]
-            free = max(0, self.slots - len(self._running))
+        ahead = [request for request in likely_next if request.target not in tested]
+        found, missing = self._match(requests)
+        if missing:
+            self._build_ahead(request.target for request in missing + ahead if not request.timed)
+        # A run is in the journal a moment before it is announced.
+        while missing or set(requests) & set(self.running):
+            unstarted = [*(Counter(missing) - Counter(self.running)).elements(), *ahead]
+            free = max(0, self.slots - len(self._under_way))
             self.steer(unstarted[:free], [], unstarted[free:])
-            guesses = []
+            ahead = []
             self._wait()
+            found, missing = self._match(requests)
+        return [record.run for record in found]
 
     def steer(
         self, wanted: Sequence[Request], moot: Sequence[Request], ahead: Sequence[Request] = ()
     ) -> None:
         for request in moot:
-            future = next(f for f, (each, _) in reversed(self._running.items()) if each == request)
-            self._running.pop(future)[1].set()
-        if moot and not self._running:
+            self._cancel(request)
+        if moot and not self._under_way:
             self._build_ahead([])
-        is_idle = len(self._running) + len(wanted) == self.slots and self._has_spare()
-        for request in (*wanted, *[each for each in ahead[:1] if is_idle and not each.timed]):
-            if (
-                self._deadline
-                and time.monotonic() + typical_seconds(self.records()) > self._deadline
-            ):
-                if self._running:
-                    return
+        starting = list(wanted)
+        is_full = len(self._under_way) + len(wanted) == self.slots
+        if ahead and is_full and not ahead[0].timed and self._has_idle_core():
+            starting.append(ahead[0])
+        for request in starting:
+            if self._has_time_for_a_run():
+                self._start(request)
+            elif not self._under_way:
                 raise OutOfTime
-            if request.timed:
-                wait(self._building)
-            cancel, seeded = Reins(), replace(request, seed=self._seeds.next_for(request, self))
-            self._running[self._workers.submit(self._record, seeded, cancel)] = (request, cancel)
 
     def wait(self, likely_next: Sequence[Target] = ()) -> None:
         self._build_ahead(likely_next)
         self._wait()
 
     def close(self) -> None:
-        for _, cancel in self._running.values():
-            cancel.set()
+        for run in self._under_way:
+            run.control.set()
         self._builders.shutdown(cancel_futures=True)
         self._workers.shutdown()
 
-    def _has_spare(self) -> bool:
+    def _start(self, request: Request) -> None:
+        if request.timed:
+            wait(self._building)
+        control = RunControl()
+        seeded = replace(request, seed=self._seeds.next_for(request, self))
+        future = self._workers.submit(self._record, seeded, control)
+        self._under_way.append(_UnderWay(request, control, future))
+
+    def _cancel(self, request: Request) -> None:
+        """Of equal requests, the one that was started last."""
+        run = next(run for run in reversed(self._under_way) if run.request == request)
+        self._under_way.remove(run)
+        run.control.set()
+
+    def _has_time_for_a_run(self) -> bool:
+        left = seconds_until(self._deadline)
+        return left is None or left > typical_seconds(self.records())
+
+    def _has_idle_core(self) -> bool:
         needed = max((3 * record.run.memory for record in self.records()), default=_ROOM_FOR_TWO)
         return self._attempts.runner.has_spare and free_memory() > needed + _LEAST_MEMORY
 
     def _match(self, requests: Sequence[Request]) -> tuple[list[Record], list[Request]]:
         """The stored runs that meet these requests, one each, and the requests that are left."""
-        records, found, missing = self._journal.current(of_any_probe=True), [], []
+        unused = self._journal.current(of_any_probe=True)
+        found = []
+        missing = []
         for request in requests:
-            if record := next(filter(request.met_by, records), None):
-                records.remove(record)
+            record = next(filter(request.met_by, unused), None)
+            if record:
+                unused.remove(record)
                 found.append(record)
             else:
                 missing.append(request)
         return found, missing
 
-    def _drop_guesses(self, requests: Sequence[Request]) -> None:
-        """Gives runs that were started ahead their step limit, and cancels wrong guesses."""
+    def _adopt_runs_started_ahead(self, requests: Sequence[Request]) -> None:
+        """Such a run may lack only its step limit. If it is unlike its request, it is cancelled."""
+        if self._attempts.runner.can_tighten:
+            for run in self._under_way:
+                _give_step_limit(run, requests)
+        if self._unlike(requests):
+            self._wait(0.3 + typical_seconds(self.records()) / 4)  # it may be about to end
+            self.steer([], self._unlike(requests))
+
+    def _unlike(self, requests: Sequence[Request]) -> list[Request]:
         targets = {request.target for request in requests}
-
-        def wrong() -> list[Request]:
-            return [
-                each for each in self.running if each.target in targets and each not in requests
-            ]
-
-        for future, (guess, reins) in list(self._running.items()):
-            for request in requests if self._attempts.runner.can_tighten else ():
-                bound = {"steps": request.limits.steps, "counter": request.limits.counter}
-                tighter = replace(guess, limits=replace(guess.limits, **bound))  # type: ignore[arg-type]
-                if guess.limits.steps is None and guess != request == tighter:
-                    reins.limits, self._running[future] = bound, (request, reins)
-        if wrong():
-            self._wait(0.3 + typical_seconds(self.records()) / 4)
-            self.steer([], wrong())
+        return [
+            other for other in self.running if other.target in targets and other not in requests
+        ]
 
     def _build_ahead(self, targets: Iterable[Target]) -> None:
         """Builds these in the background, in place of those asked for earlier."""
-        self._building = [
-            future for future in self._building if not (future.cancel() or future.done())
-        ]
-        build = self._attempts.builder.build
-        self._building += [self._builders.submit(build, each) for each in dict.fromkeys(targets)]
+        for future in self._building:
+            future.cancel()
+        self._building = [future for future in self._building if not future.done()]
+        for target in dict.fromkeys(targets):
+            self._building.append(self._builders.submit(self._attempts.builder.build, target))
 
     def _wait(self, seconds: float | None = None) -> None:
-        left = seconds_until(self._deadline)
-        timeout = min((t for t in (seconds, left) if t is not None), default=None)
-        until = None if timeout is None else time.monotonic() + timeout
-        while len(self._running) > self.slots and seconds_until(until) != 0:
-            if wait(self._running, 0.1, FIRST_COMPLETED).done:
-                break
-            if free_memory() < _LEAST_MEMORY:
-                self.steer([], self.running[-1:])
-        done, _ = wait(self._running, seconds_until(until), FIRST_COMPLETED)
-        if self._running and not done and timeout == left:
-            raise OutOfTime
-        for future in done:
-            request, _ = self._running.pop(future)
-            record = future.result()
-            self._collect_answers()
-            self._announce(request, self._journal.records[record.number])
+        """Until a run has ended, or for that long."""
+        until = None if seconds is None else time.monotonic() + seconds
+        while self._under_way and seconds_until(until) != 0:
+            wait([run.future for run in self._under_way], 0.1, FIRST_COMPLETED)
+            done = [run for run in self._under_way if run.future.done()]
+            for run in done:
+                self._finish(run)
+            if done:
+                return
+            if seconds_until(self._deadline) == 0:
+                raise OutOfTime
+            if len(self._under_way) > self.slots and free_memory() < _LEAST_MEMORY:
+                self._cancel(self.running[-1])
 
-    def _record(self, request: Request, cancel: Reins) -> Record:
-        run, log = self._attempts.run(request, cancel)
+    def _finish(self, run: _UnderWay) -> None:
+        self._under_way.remove(run)
+        number = run.future.result().number
+        self._collect_answers()
+        self._announce(run.request, self._journal.records[number])
+
+    def _record(self, request: Request, control: RunControl) -> Record:
+        run, log = self._attempts.run(request, control)
         with self._recording:
-            seen = (r.run for r in self.records() if r.run.devices and not r.condition)
-            usual = next(seen, run)
-            is_varied = request.condition.env or request.condition.one_device
-            # A backend that cannot use the GPU falls back to the CPU, with a warning at most.
-            if run.devices and run.accelerators != usual.accelerators and not is_varied:
-                run = replace(run, usual_devices=usual.devices)
-            condition, probe = request.condition.name, request.probe_key
-            record = Record(0, request.target, request.phase, run, condition, probe)
+            record = Record(
+                number=0,
+                target=request.target,
+                phase=request.phase,
+                run=self._with_devices_checked(run, request),
+                condition=request.condition.name,
+                probe=request.probe_key,
+                is_evidence=request.is_evidence,
+            )
             return self._journal.add(record, log)
+
+    def _with_devices_checked(self, run: Observation, request: Request) -> Observation:
+        """A backend that cannot use the GPU falls back to the CPU, with a warning at most."""
+        if not run.devices or request.condition.env or request.condition.one_device:
+            return run
+        unvaried = (record.run for record in self.records() if not record.condition)
+        usual = next((other for other in unvaried if other.devices), run)
+        if run.accelerators == usual.accelerators:
+            return run
+        return replace(run, usual_devices=usual.devices)
 
     def _collect_answers(self) -> None:
         while self._ask:
-            records = [r for r in self.records() if not r.run.build_error]
-            record = next((r for r in records if r.run.answer is None), None)
-            if record is None:
+            records = [record for record in self.records() if not record.run.build_error]
+            unanswered = [record for record in records if record.run.answer is None]
+            if not unanswered:
                 return
+            record = unanswered[0]
             answer = self._ask(record.target, record.run)
             if answer != "undo":
                 self._journal.answer(record, answer)
-            elif earlier := records[: records.index(record)]:
-                self._journal.answer(earlier[-1], None)
+            elif record is not records[0]:
+                self._journal.answer(records[records.index(record) - 1], None)
 
     def _announce(self, request: Request, record: Record) -> None:
         run = record.run
         verdict = request.symptom.judge_or_guess(run) if request.symptom else None
         happened = verdict.detail if verdict else failures.happened(run)
         named = replace(record.target, label=f"{record.target.name} {record.condition}".strip())
-        self._emit(Ran(named, record.phase, verdict, happened, run.seconds))
+        self._emit(Ran(named, verdict, happened, run.seconds))
         if request.symptom and verdict is None:
             self._unjudged[record.target.key] += 1
             if self._unjudged[record.target.key] >= ATTEMPTS:
@@ -210,6 +247,20 @@ class Scheduler:
                     f"about the symptom:\n  {happened}\nFinished runs are kept. If another process "
                     "holds the GPU, stop it and run the same command again."
                 )
+
+
+def _give_step_limit(run: _UnderWay, requests: Sequence[Request]) -> None:
+    for request in requests:
+        steps = request.limits.steps
+        counter = request.limits.counter
+        limited = replace(run.request.limits, steps=steps, counter=counter)
+        if (
+            run.request.limits.steps is None
+            and steps
+            and request == replace(run.request, limits=limited)
+        ):
+            run.control.limits = {"steps": steps, "counter": counter}
+            run.request = request
 
 
 def seconds_until(deadline: float | None) -> float | None:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbisect.agent.supervise.client import Reins
+from kbisect.agent.supervise.client import RunControl
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Output
 from kbisect.model.observation import Limits, Observation
@@ -32,18 +32,19 @@ class SetUpScript:
         return self.script.name
 
     def run(self, target: Target, limits: Limits, keep: Path) -> Observation:
-        local, cancel = self.local, Reins()
-        request = Request(target, "end", limits, plain=True, probe=self.script)
+        local = self.local
+        control = RunControl()
+        request = Request(target, limits, plain=True, probe=self.script)
         job = local.job_for(request, local.builder.build(target))
         job.order["keep"] = str(keep)
         with ThreadPoolExecutor(max_workers=1) as worker:
-            future = worker.submit(local.runner.run, job, cancel, lambda s: local.emit(Output(s)))
+            future = worker.submit(local.runner.run, job, control, lambda s: local.emit(Output(s)))
             try:
                 run = future.result(seconds_until(self.deadline))[0]
             except TimeoutError:
                 raise OutOfTime from None
             finally:
-                cancel.set()
+                control.set()
         if run.exit_code == 0:
             self.journal.note_setup(local.inputs(run.inputs, self.script))
         return run

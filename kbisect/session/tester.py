@@ -1,11 +1,11 @@
-"""How the phases ask for runs."""
+"""How the core and the follow-ups ask for runs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Protocol
 
-from kbisect.agent.supervise.opening import Fork
+from kbisect.agent.supervise.first_logs import EarlyDifference
 from kbisect.model.observation import FIRST_SEED, NEW_SEED, Limits, Observation, Phase
 from kbisect.model.target import Target
 from kbisect.probe.model import Probe
@@ -15,14 +15,17 @@ from kbisect.symptoms.base import Symptom
 
 @dataclass(frozen=True)
 class Condition:
-    """A change to how the probe runs, for `explain` and `shrink`."""
+    """A change to how the probe runs."""
 
     name: str = ""
     env: tuple[tuple[str, str], ...] = ()
-    eager: bool = False
     one_device: bool = False
-    record: str = ""  # as `Order` has it
+    hooks: tuple[str, ...] = ()  # of `agent/hooks/optional.py`
     users_python: bool = False  # and not the one that the search has set up
+
+
+AS_USUAL = Condition()
+USERS_OWN = Condition("in your environment", users_python=True)
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,9 @@ class Request:
     """A run that is wanted. A stored run may do in its place."""
 
     target: Target
-    phase: Phase
     limits: Limits
+    phase: Phase = "search"
+    is_evidence: bool = True  # for the search, and not only for what follows it
     plain: bool = False  # in a new interpreter, and untraced
     trace: bool = False
     timed: bool = False  # plain, and with the machine to itself
@@ -40,39 +44,43 @@ class Request:
     supply: bool = False  # add a module that Keras imports without declaring it
     seed: int | None = None  # for a new run; by default the first seed, or a new one for a repeat
     same_seed: bool = False  # a stored run with another will not do
-    condition: Condition = Condition()
+    condition: Condition = AS_USUAL
     probe: Probe | None = None  # in place of the search's own
     only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
-    forks: tuple[Fork, ...] = field(
-        default=(), compare=False
-    )  # where a shortcut may stop and guess
+    early_differences: tuple[EarlyDifference, ...] = field(default=(), compare=False)
     symptom: Symptom | None = field(default=None, compare=False)  # must be able to judge it
 
     @classmethod
-    def judged(cls, target: Target, phase: Phase, by: Symptom, plain: bool = False) -> "Request":
-        return cls(target, phase, by.limits, plain=plain, timed=by.timed, seed=by.seed, symptom=by)
+    def judged(cls, target: Target, by: Symptom, phase: Phase = "search") -> "Request":
+        return cls(target, by.limits, phase, timed=by.timed, seed=by.seed, symptom=by)
 
     @property
     def probe_key(self) -> str:
         return self.probe.key if self.probe else ""
 
     def met_by(self, record: Record) -> bool:
-        run = record.run
-        if (record.target.key, record.condition) != (self.target.key, self.condition.name):
-            return False
-        if record.probe != self.probe_key:
-            return False
-        if record.phase == "explain" and self.phase != "explain":
-            return False
-        return bool(run.build_error) or (
-            (run.plain or not (self.plain or self.timed))
-            and (run.timed or not self.timed)
-            and (run.as_long_as(self.limits) or not self.same_length)
-            and ((run.has_values and run.lines is not None) or not self.values)
-            and (run.seed == self.seed or not self.same_seed)
-            and run.covers(self.limits)
-            and (self.symptom is None or self.symptom.judge(run) is not None)
+        is_same_job = (
+            record.target.key == self.target.key
+            and record.condition == self.condition.name
+            and record.probe == self.probe_key
         )
+        if not is_same_job or (self.is_evidence and not record.is_evidence):
+            return False
+        return bool(record.run.build_error) or self._is_answered_by(record.run)
+
+    def _is_answered_by(self, run: Observation) -> bool:
+        if (self.plain or self.timed) and not run.plain:
+            return False
+        if self.timed and not run.timed:
+            return False
+        if self.same_length and not run.as_long_as(self.limits):
+            return False
+        if self.values and not (run.has_values and run.lines is not None):
+            return False
+        if self.same_seed and run.seed != self.seed:
+            return False
+        can_be_judged = self.symptom is None or self.symptom.judge(run) is not None
+        return run.covers(self.limits) and can_be_judged
 
 
 class Seeds:
@@ -81,8 +89,8 @@ class Seeds:
     def __init__(self, stored: Iterable[Record] = ()) -> None:
         self._last = max([FIRST_SEED, *(record.run.seed or 0 for record in stored)])
 
-    def next_for(self, request: Request, pool: "Pool") -> int:
-        made = [r.target.key for r in pool.records()] + [r.target.key for r in pool.running]
+    def next_for(self, request: Request, tester: "Tester") -> int:
+        made = [r.target.key for r in tester.records()] + [r.target.key for r in tester.running]
         if request.seed == NEW_SEED or (not request.seed and request.target.key in made):
             self._last += 1
             return self._last
@@ -90,7 +98,7 @@ class Seeds:
 
 
 class Tester(Protocol):
-    """Gives runs of the probe."""
+    """Gives runs of the probe, and lets them be steered while they are under way."""
 
     def observe(
         self, requests: Sequence[Request], likely_next: Sequence[Request] = ()
@@ -99,10 +107,6 @@ class Tester(Protocol):
 
     def records(self) -> list[Record]:
         """The finished runs of the search's own probe that count, oldest first."""
-
-
-class Pool(Tester, Protocol):
-    """A tester whose runs can be steered while they are under way."""
 
     @property
     def slots(self) -> int: ...

@@ -15,40 +15,21 @@ from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Emit, Notice
 from kbisect.model.options import Options
 from kbisect.model.target import DEFAULT_PACKAGE, digest
-from kbisect.store import earlier, version_1
-from kbisect.store.fingerprint import NAMES, Setting
+from kbisect.store import earlier, results
+from kbisect.store.convert import format_1
+from kbisect.store.fingerprint import NAMES, Fingerprint, Setting
 from kbisect.store.inputs import SETTINGS, Inputs
 from kbisect.store.journal import FILE, FORMAT, Journal
-from kbisect.store.results import (
-    ARCHIVE,
-    COMMIT,
-    DIFF,
-    PAGE,
-    PATCH,
-    REPLACED,
-    REPORT,
-    REPRODUCER,
-    RESULT,
-    stored_findings,
-)
+from kbisect.store.results import ANSWER, ARCHIVE, COMMIT, PAGE, REPLACED, REPORT, RESULT
 
 PARENT = "kbisect-out"
 CELL_PREFIX = f"{PARENT}/cell-"  # of the notebooks in which `%%kbisect` saves its cells
-# The journal moves last, so that a move that was cut short is taken up again.
-_OURS = (
-    ARCHIVE,
-    PAGE,
-    REPORT,
-    RESULT,
-    DIFF,
-    PATCH,
-    REPRODUCER,
-    "probe",
-    "setup",
-    COMMIT,
-    "logs",
-    FILE,
-)
+_OURS = (ARCHIVE, PAGE, REPORT, RESULT, ANSWER, "probe", "setup", COMMIT, "logs", FILE)
+
+
+def _own_names(folder: Path) -> list[str]:
+    """The journal is last, so that a move that was cut short is taken up again."""
+    return [*results.files_of_parts(folder), *_OURS]
 
 
 def location(options: Options, prefix: str = "") -> Path:
@@ -66,7 +47,7 @@ def location(options: Options, prefix: str = "") -> Path:
         words = (re.sub(r"[^\w.]+", "-", part.strip().lower())[-40:] for part in given)
         return Path(options.cwd, PARENT, "-".join(word.strip("-.") for word in words))
 
-    older = named(version_1.hashed(variant))
+    older = named(format_1.hashed(variant))
     return older if older.exists() else named(digest(variant))
 
 
@@ -85,23 +66,24 @@ def with_confirmed_repository(options: Options, folder: Path) -> Options:
     )
 
 
-def with_earlier_refit(options: Options, folder: Path) -> Options:
+def fitted_earlier(options: Options, folder: Path) -> tuple[str, ...]:
     """A search that has put packages on the side goes on with them."""
-    if options.refit or options.fitted or options.fresh:
-        return options
-    stored = Journal(folder).options
+    if options.fresh:
+        return ()
+    journal = Journal(folder)
     if options.resume_from:
         with earlier.opened(Path(options.path(options.resume_from)), folder.name) as source:
-            stored = Journal(source).options
+            journal = Journal(source)
+    stored = journal.options
     if stored is None or (stored.with_, stored.override) != (options.with_, options.override):
-        return options
-    return replace(options, refit=stored.refit, fitted=stored.fitted)
+        return ()
+    return journal.fitted
 
 
 def own_paths(folder: Path, cwd: Path) -> list[Path]:
     """With `--out .`, the user's files lie beside ours."""
     if cwd.is_relative_to(folder):
-        return [folder / name for name in (*_OURS, ".lock", REPLACED)]
+        return [folder / name for name in (*_own_names(folder), ".lock", REPLACED)]
     return [folder]
 
 
@@ -129,7 +111,7 @@ def find(typed: str | None) -> Path:
 def _claimed(folder: Path) -> Iterator[None]:
     # Both refuse a newer format, before anything is written.
     Journal(folder)
-    stored_findings(folder)
+    results.read(folder)
     taken = [name for name in _OURS if (folder / name).exists()]
     if folder.is_file() or (taken and FILE not in taken):
         raise BadInput(
@@ -159,7 +141,6 @@ def open_journal(
     new = [path for path in (folder, *folder.parents) if not path.exists()]
     with _claimed(folder):
         journal = _current_journal(folder, options, setting, inputs, emit)
-        journal.remember(replace(options, fresh=False, resume_from=None, resume_only=False))
         try:
             yield journal
         except BadInput:
@@ -172,6 +153,26 @@ def open_journal(
             raise
 
 
+@contextmanager
+def continue_journal(
+    folder: Path, options: Options, setting: Setting, inputs: Inputs
+) -> Iterator[tuple[Journal, str]]:
+    """For a follow-up, which never starts over. Also gives what has changed since the search."""
+    with _claimed(folder):
+        journal = Journal(folder)
+        changed = _changes(journal, setting, inputs)
+        if NAMES["probe"] in changed or NAMES["setup"] in changed:
+            raise BadInput(
+                f"The search in {folder} cannot go on, because of a change in {_listed(changed)}."
+                f"\nUndo that change, or search again:\n  {options.command_line()}"
+            )
+        if journal.format < FORMAT:
+            journal.begin(_stored_fingerprint(journal, setting))
+        if changed:
+            journal.setting = digest(setting.fingerprint())
+        yield journal, _listed(changed + journal.compare(inputs))
+
+
 def _current_journal(
     folder: Path, options: Options, setting: Setting, inputs: Inputs, emit: Emit
 ) -> Journal:
@@ -180,27 +181,12 @@ def _current_journal(
         with earlier.opened(Path(options.path(options.resume_from)), folder.name) as source:
             journal = _resume_from(Journal(source), journal, emit)
         journal.move_to(inputs)
-    changed, edited = _changes(journal, setting, inputs), journal.compare(inputs)
-    if options.resume_only and (changed or (edited and not journal.current())):
-        raise BadInput(
-            f"The search in {folder} cannot go on, because of a change in "
-            f"{_listed(changed or edited)}.\nUndo that change, or search again:\n"
-            f"  {options.command_line()}"
-        )
-    if (folder / FILE).exists() and (changed or options.fresh):
-        older = sorted(folder.glob(f"earlier-*/{FILE}"), key=lambda path: -path.stat().st_mtime)
-        fitting = (p.parent for p in older if not _changes(Journal(p.parent), setting, inputs))
-        back, aside = None if options.fresh else next(fitting, None), _put_aside(folder)
-        why = "as asked" if options.fresh else f"because of a change in {_listed(changed)}"
-        if journal.records:
-            doing = "Going back to earlier runs" if back else "Starting over"
-            emit(Notice(f"{doing}, {why}. The last runs are kept in {aside}."))
-        if back:
-            _move(back, folder)
+    if (folder / FILE).exists() and (options.fresh or _changes(journal, setting, inputs)):
+        _start_over(journal, options.fresh, setting, inputs, emit)
         journal = Journal(folder)
-        edited = journal.compare(inputs)
     if not journal.id or journal.format < FORMAT:
         journal.begin(setting.fingerprint())
+    edited = journal.compare(inputs)
     if journal.current():
         emit(Notice(f"Resuming: {len(journal.current())} finished runs still count."))
     if edited:
@@ -208,11 +194,41 @@ def _current_journal(
     return journal
 
 
+def _start_over(
+    journal: Journal, is_asked: bool, setting: Setting, inputs: Inputs, emit: Emit
+) -> None:
+    """Puts the runs aside, and brings back earlier ones if they fit today's setting."""
+    folder = journal.folder
+    why = "as asked"
+    fitting = None
+    if not is_asked:
+        why = f"because of a change in {_listed(_changes(journal, setting, inputs))}"
+        fitting = _latest_that_fits(folder, setting, inputs)
+    aside = _put_aside(folder)
+    if journal.records:
+        doing = "Going back to earlier runs" if fitting else "Starting over"
+        emit(Notice(f"{doing}, {why}. The last runs are kept in {aside}."))
+    if fitting:
+        _move(fitting, folder)
+
+
+def _latest_that_fits(folder: Path, setting: Setting, inputs: Inputs) -> Path | None:
+    journals = sorted(folder.glob(f"earlier-*/{FILE}"), key=lambda path: -path.stat().st_mtime)
+    for path in journals:
+        if not _changes(Journal(path.parent), setting, inputs):
+            return path.parent
+    return None
+
+
+def _stored_fingerprint(journal: Journal, setting: Setting) -> Fingerprint:
+    if journal.format == 1:
+        return format_1.upgraded(journal.fingerprint, setting)
+    return journal.fingerprint
+
+
 def _changes(journal: Journal, setting: Setting, inputs: Inputs) -> list[str]:
     """What keeps all of a journal's runs from counting."""
-    stored = journal.fingerprint
-    if journal.format == 1:
-        stored = version_1.upgraded(stored, setting)
+    stored = _stored_fingerprint(journal, setting)
     changed = [NAMES[key] for key, now in setting.fingerprint().items() if stored.get(key) != now]
     return changed + inputs.changed(journal.setup_inputs)
 
@@ -230,7 +246,7 @@ def _resume_from(source: Journal, own: Journal, emit: Emit) -> Journal:
         emit(Notice(f"What was in the result folder is kept in {aside}."))
     # Contents only: the source may be read-only, and the copy must not be.
     (own.folder / FILE).touch()
-    for name in _OURS:
+    for name in _own_names(source.folder):
         path = source.folder / name
         for file in filter(Path.is_file, [path, *path.rglob("*")]):
             copy = own.folder / file.relative_to(source.folder)
@@ -240,7 +256,8 @@ def _resume_from(source: Journal, own: Journal, emit: Emit) -> Journal:
 
 
 def _put_aside(folder: Path) -> Path:
-    aside = next(p for n in count(1) if not ((p := folder / f"earlier-{n}") / FILE).exists())
+    places = (folder / f"earlier-{number}" for number in count(1))
+    aside = next(place for place in places if not (place / FILE).exists())
     _move(folder, aside)
     return aside
 
@@ -248,7 +265,7 @@ def _put_aside(folder: Path) -> Path:
 def _move(source: Path, target: Path) -> None:
     # With `--out .`, the user's own logs may have joined ours.
     logs = [record.log for record in Journal(source).records.values()]
-    for name in (*logs, *(name for name in _OURS if name != "logs")):
+    for name in (*logs, *(name for name in _own_names(source) if name != "logs")):
         if (source / name).exists():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source / name, target / name)

@@ -15,11 +15,11 @@ from kbisect.model.options import Options
 from kbisect.model.privacy import scrub
 from kbisect.model.records import load
 from kbisect.model.target import Target
-from kbisect.store import version_1
+from kbisect.store.convert import journals as earlier_formats
 from kbisect.store.fingerprint import Fingerprint
 from kbisect.store.inputs import Inputs
 
-FORMAT = 2
+FORMAT = 3
 FILE = "journal.jsonl"
 
 
@@ -31,8 +31,10 @@ class Record:
     target: Target
     phase: Phase
     run: Observation
-    condition: str = ""  # what `explain` changed for this run
+    condition: str = ""  # the name of what was changed for this run
     probe: str = ""  # the key of the one that ran in place of the search's own
+    is_evidence: bool = True  # for the search, and not only for what follows it
+    setting: str = ""  # a digest, if a follow-up made it after the user's environment had changed
 
     @property
     def log(self) -> str:
@@ -52,31 +54,39 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.id, self.format = "", FORMAT
+        self.id = ""
+        self.format = FORMAT
         self.fingerprint: Fingerprint = {}
         self.options: Options | None = None
-        self.pins: dict[str, Target] = {}
+        self.fitted: tuple[str, ...] = ()  # requirements that the runs had on the side
+        self.refs: dict[str, Target] = {}  # what each meant when the search began
+        self.setting = ""  # of the runs that count
         self.records: dict[int, Record] = {}
         self.setup_inputs: dict[str, str] = {}
         self.outdated: set[int] = set()  # runs whose inputs are not today's
         self._retired: set[int] = set()
         self._lock = threading.RLock()
         path = folder / FILE
-        for line in path.read_bytes().split(b"\n") if path.exists() else ():
+        content = path.read_bytes() if path.exists() else b""
+        for line in content.split(b"\n"):
             try:
                 self._apply(json.loads(line))
             except (ValueError, TypeError, AttributeError, KeyError):
                 continue  # torn by a crash or a full disk
 
     def _apply(self, entry: dict[str, Any]) -> None:
+        if self.format < FORMAT:
+            entry = earlier_formats.converted(entry)
         if "format" in entry:
             refuse_newer(self.folder, entry["format"], FORMAT)
-            self.id, self.format = entry["id"], entry["format"]
+            self.id = entry["id"]
+            self.format = entry["format"]
             self.fingerprint = entry["fingerprint"]
         elif "options" in entry:
-            self.options = load(Options, version_1.options(entry["options"]))
-        elif "pin" in entry:
-            self.pins[entry["pin"]] = load(Target, entry["target"])
+            self.options = load(Options, entry["options"])
+            self.fitted = tuple(entry["fitted"])
+        elif "ref" in entry:
+            self.refs[entry["ref"]] = load(Target, entry["target"])
         elif "record" in entry:
             record = load(Record, entry["record"])
             self.records[record.number] = record
@@ -89,10 +99,14 @@ class Journal:
         elif "retired" in entry:
             self._retired.update(entry["retired"])
         elif "moved" in entry:
-            now, self.setup_inputs = entry["moved"], entry["setup"]
-            for record in [self.records[number] for number in entry["numbers"]]:
-                run = replace(record.run, inputs={name: now[name] for name in record.run.inputs})
-                self.records[record.number] = replace(record, run=run)
+            self.setup_inputs = entry["setup"]
+            self._replace_inputs(entry["numbers"], entry["moved"])
+
+    def _replace_inputs(self, numbers: list[int], now: dict[str, str]) -> None:
+        for number in numbers:
+            record = self.records[number]
+            run = replace(record.run, inputs={name: now[name] for name in record.run.inputs})
+            self.records[number] = replace(record, run=run)
 
     def _append(self, **entry: Any) -> None:
         line = json.dumps(entry).encode()
@@ -107,16 +121,16 @@ class Journal:
         """Starts the journal, or goes on in today's format after the lines of an older one."""
         self._append(format=FORMAT, id=self.id or uuid.uuid4().hex[:16], fingerprint=fingerprint)
 
-    def remember(self, options: Options) -> None:
-        if options != self.options:
-            self._append(options=asdict(options))
+    def remember(self, options: Options, fitted: tuple[str, ...]) -> None:
+        if (options, fitted) != (self.options, self.fitted):
+            self._append(options=asdict(options), fitted=fitted)
 
-    def pin(self, ref: str, target: Target) -> None:
-        self._append(pin=ref, target=asdict(target))
+    def note_ref(self, ref: str, target: Target) -> None:
+        self._append(ref=ref, target=asdict(target))
 
     def add(self, record: Record, log: str) -> Record:
         with self._lock:
-            record = replace(record, number=max(self.records, default=0) + 1)
+            record = replace(record, number=max(self.records, default=0) + 1, setting=self.setting)
             self._append(record=asdict(record))
         (self.folder / "logs").mkdir(exist_ok=True)
         (self.folder / record.log).write_text(scrub(log.replace("\r", "\n")), encoding="utf-8")
@@ -150,7 +164,11 @@ class Journal:
         self._append(moved=now, numbers=[record.number for record in fitting], setup=setup)
 
     def current(self, of_any_probe: bool = False) -> list[Record]:
-        """The runs of today's inputs."""
+        """The runs of today's inputs and environment."""
         with self._lock:
-            counting = (r for r in self.records.values() if r.number not in self.outdated)
-            return [record for record in counting if of_any_probe or not record.probe]
+            return [
+                record
+                for record in self.records.values()
+                if record.number not in self.outdated and record.setting == self.setting
+                if of_any_probe or not record.probe
+            ]

@@ -2,14 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from kbisect.model.observation import Limits, Observation, Sign, Verdict
+from kbisect.model.observation import Judgement, Limits, Observation, Sign, Verdict
 from kbisect.symptoms import failures, startup
 from kbisect.symptoms.places import Place, place_of
-
-if TYPE_CHECKING:
-    from kbisect.symptoms.quantity import Number, Quantity
 
 
 def at_face_value(run: Observation) -> Verdict:
@@ -30,20 +27,15 @@ class Symptom:
     timed: bool = False  # its runs need the machine to themselves
     test: str = ""  # the one test that it is about
     place: Place = field(default=Place())  # where a run may behave in a third way
-    staged: bool = False  # the search is for where it began, so a third way counts as without it
-    loose: bool = False  # every third way counts as showing it
+    finds_start: bool = False  # the search is for where this form began, so another form is good
+    any_other_is_bad: bool = False  # every other form counts as this one
     seed: int | None = None  # the only one under which runs compare
-    dice: str = ""  # what they must have drawn from that seed
+    draws: str = ""  # what they must have drawn from that seed
     effort: ClassVar[float] = 0  # what judging one run costs a person, in seconds
     is_absence: ClassVar[bool] = False  # the bad end lacks something, such as the error of a check
     may_be_guessed: ClassVar[bool] = True  # from the first steps of training
     reads_one_value: ClassVar[bool] = False  # it ignores the rest of its statement's output
-    follows_dice: ClassVar[bool] = False  # it may change with the seed, as lines and numbers do
-
-    @property
-    def number(self) -> "Number | None":
-        """This symptom, if it is the value of a quantity."""
-        return None
+    depends_on_seed: ClassVar[bool] = False  # it may change with the seed, as lines and numbers do
 
     @property
     def curve(self) -> str | None:
@@ -100,7 +92,14 @@ class Symptom:
         return self
 
     def third(self, detail: str) -> Verdict:
-        return Verdict("bad", detail) if self.loose else Verdict("skip", detail, otherwise=True)
+        """The verdict on a run that got to the place, and did as neither end does there."""
+        if self.any_other_is_bad:
+            return Verdict("bad", detail)
+        return Verdict("skip", detail, otherwise=True)
+
+    def verdict_on(self, run: Observation) -> Judgement | None:
+        verdict = self.judge(run)
+        return verdict.value if verdict else None
 
     def judge_or_guess(self, run: Observation) -> Verdict | None:
         if run.guess and run.guessed_for == self.description:
@@ -115,20 +114,26 @@ class Symptom:
             return None
         if self.seed and run.seed != self.seed:
             return None
-        if self.dice not in ("", run.dice) and not (run.failed or self.repeats_an_end(run)):
+        if self.draws not in ("", run.draws) and not (run.failed or self.repeats_an_end(run)):
             return Verdict("skip", "draws other random numbers")
         if detail := self.shown(run):
             return Verdict("bad", detail)
         if failures.out_of_gpu_memory(run.error) or not run.covers(self.limits):
             return None
+        return self._judge_without_it(run)
+
+    def _judge_without_it(self, run: Observation) -> Verdict:
+        """A run that lacks the symptom is good only if it got far enough to show it."""
         as_ends = any(failures.same_failure(run, end) for end in self.tolerated)
         if run.stopped not in (None, "steps") or (run.failed and not as_ends):
             detail = failures.happened(run)
-            return self.third(detail) if self.fails_at_place(run) else Verdict("skip", detail)
-        if detail := self.blind(run):
+            if self.fails_at_place(run):
+                return self.third(detail)
             return Verdict("skip", detail)
-        if detail := self.otherwise(run):
-            return self.third(detail)
+        if obstacle := self.blind(run):
+            return Verdict("skip", obstacle)
+        if other_form := self.otherwise(run):
+            return self.third(other_form)
         return Verdict("good", failures.happened(run))
 
 
@@ -143,11 +148,6 @@ class BadIf:
     any_output: ClassVar[bool] = False  # whatever is printed differently counts
     is_relative: ClassVar[bool] = False  # it shows only beside a version that lacks it
     argument: str = ""
-
-    @property
-    def quantity(self) -> "Quantity | None":
-        """This kind, if it is a number that each run yields."""
-        return None
 
     @property
     def timed(self) -> bool:
@@ -173,7 +173,8 @@ class Lacks(Symptom):
     """The bad end lacks what the good end shows, such as the error of a check."""
 
     missing: Symptom
-    is_absence, may_be_guessed = True, False
+    is_absence = True
+    may_be_guessed = False
 
     @classmethod
     def of(cls, missing: Symptom, description: str) -> "Lacks":
@@ -209,7 +210,7 @@ class Forms(Symptom):
         )
 
     def sign(self, run: Observation) -> Sign | None:
-        shown = (form for form in self.forms if (v := form.judge(run)) and v.value == "bad")
+        shown = (form for form in self.forms if form.verdict_on(run) == "bad")
         return next(shown, self.forms[0]).sign(run)
 
     def judge(self, run: Observation) -> Verdict | None:

@@ -23,8 +23,8 @@ class Candidate:
     under_one_seed: bool = False
 
     @property
-    def follows_dice(self) -> bool:
-        return isinstance(self.what, Quantity) or self.what.follows_dice
+    def depends_on_seed(self) -> bool:
+        return isinstance(self.what, Quantity) or self.what.depends_on_seed
 
     @property
     def is_fraction(self) -> bool:

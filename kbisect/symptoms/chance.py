@@ -23,7 +23,7 @@ class Hints:
     possible: bool = False  # there is an accelerator, or threads or clocks in the probe's text
 
 
-class Signs:
+class SignsOfChance:
     """Gathers the signs for and against chance, run by run."""
 
     def __init__(self, hints: Hints, unsteady: bool = False) -> None:
@@ -33,17 +33,17 @@ class Signs:
         self._numbers: set[tuple[float, ...]] = set()
         self._outputs: dict[object, object] = {}
         self._failing_at: dict[int | None, list[int]] = defaultdict(list)
-        self._seeds_of_dice: dict[str, set[int | None]] = defaultdict(set)
+        self._seeds_of_draws: dict[str, set[int | None]] = defaultdict(set)
 
     def add(self, version: str, run: Observation, is_bad: bool = False) -> None:
         self._seen |= bool(run.entropy or run.signal)
         self._possible |= bool(run.accelerators)
-        if run.dice:
-            self._seeds_of_dice[run.dice].add(run.seed)
+        if run.draws:
+            self._seeds_of_draws[run.draws].add(run.seed)
         if run.exit_code == 0:
             forms = [line.form for line in lines_of(run, own=True)]
             output = forms, [f"{run.values[name]:.4g}" for name in run.logged_values]
-            like_runs = version, run.limits.steps, run.only, run.dice
+            like_runs = version, run.limits.steps, run.only, run.draws
             self._seen |= self._outputs.setdefault(like_runs, output) != output
         if is_bad and (run.failed or run.stopped == "symptom") and not run.only:
             steps = self._failing_at[run.seed]
@@ -60,13 +60,13 @@ class Signs:
         race = _RACE_WITH_SIGN if self._seen or self._possible else _RACE
         if self._repeated and not self._seen:
             race *= _REPEATED_NUMBERS
-        seeds_itself = any(len(seeds) > 1 for seeds in self._seeds_of_dice.values())
-        draws = self._seeds_of_dice and not seeds_itself
+        seeds_itself = any(len(seeds) > 1 for seeds in self._seeds_of_draws.values())
+        draws = self._seeds_of_draws and not seeds_itself
         seeded = (1 - race) * (_SEEDED_WITH_DRAWS if draws else _SEEDED)
         return Prior(race, seeded, repeats=self._repeated and not self._seen)
 
 
 def _computed_numbers(run: Observation) -> tuple[float, ...]:
     """The first logs of `fit`, or else the named values, as far as they have many digits."""
-    logged = [value for values in run.opening.values() for value in values]
+    logged = [value for values in run.first_logs.values() for value in values]
     return tuple(n for n in logged or run.values.values() if n == n and float(f"{n:.3g}") != n)

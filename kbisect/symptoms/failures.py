@@ -106,14 +106,27 @@ def out_of_gpu_memory(error: Raised | None) -> bool:
 
 
 def shorten(text: str, width: int = 200) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    """Cuts between two words, unless the last one would take half of the room with it."""
+    if len(text) <= width:
+        return text
+    whole_words = text[: width - 1].rpartition(" ")[0]
+    if len(whole_words) > width / 2:
+        return whole_words + " …"
+    return text[: width - 1] + "…"
 
 
 def nonfinite_text(run: Observation, name: str) -> str:
-    step = run.nonfinite[name]
     value = str(run.values.get(name)).replace("nan", "NaN")
-    when = f"at step {step}" if run.fitted else f"in print {step}" if step else "in evaluate()"
-    return f"{name} is {value if value in ('NaN', 'inf', '-inf') else 'not finite'} {when}"
+    if value not in ("NaN", "inf", "-inf"):
+        value = "not finite"
+    return f"{name} is {value} {when_nonfinite(run, name)}"
+
+
+def when_nonfinite(run: Observation, name: str) -> str:
+    step = run.nonfinite[name]
+    if run.fitted:
+        return f"at step {step}"
+    return f"in print {step}" if step else "in evaluate()"
 
 
 def happened(run: Observation) -> str:
@@ -122,6 +135,20 @@ def happened(run: Observation) -> str:
         return f"does not build: {shorten(run.build_error)}"
     if run.usual_devices:
         return f"ran on {', '.join(run.devices)}, and other runs on {', '.join(run.usual_devices)}"
+    if run.stopped:
+        return _why_stopped(run)
+    if run.signal:
+        return f"crashed with {run.signal}"
+    if outcomes := Counter(t.outcome for t in run.tests.values() if t.outcome != "collected"):
+        return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
+    if run.error and run.failed:
+        return error_text(run.error)
+    if run.exit_code == SKIP_STATUS:
+        return f"the script asked to skip (exit {SKIP_STATUS})"
+    return f"exit {run.exit_code}"
+
+
+def _why_stopped(run: Observation) -> str:
     if run.stopped == "symptom":
         seen = [nonfinite_text(run, name) for name in run.nonfinite if run.limits.nan]
         warned = gist("".join(run.warnings[-1:]))
@@ -130,17 +157,7 @@ def happened(run: Observation) -> str:
         return f"a guess: its first {run.steps} steps are like the {run.guess} version's"
     if run.stopped == "steps":
         return f"stopped after {plural(run.steps, 'step')}"
-    if run.stopped:
-        return f"still running after {duration(run.seconds)}"
-    if run.signal:
-        return f"crashed with {run.signal}"
-    if outcomes := Counter(t.outcome for t in run.tests.values() if t.outcome != "collected"):
-        return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
-    if run.error and run.failed:
-        return error_text(run.error)
-    if run.exit_code == SKIP_STATUS:
-        return f"the probe asked to skip (exit {SKIP_STATUS})"
-    return f"exit {run.exit_code}"
+    return f"still running after {duration(run.seconds)}"
 
 
 def error_text(error: Raised) -> str:
@@ -148,12 +165,10 @@ def error_text(error: Raised) -> str:
     kind = f"{error.type}: "  # autograph repeats it in the message
     text = (kind + gist(error.message).removeprefix(kind)).rstrip(": ")
     # Keras ends a long message with what it received, which is often the useful part.
-    brief = (
-        text
-        if len(text) <= _LONG_ERROR
-        else f"{text[: _LONG_ERROR // 2]} … {text[-_LONG_ERROR // 2 :]}"
-    )
-    return brief + "".join(cells[-1:])
+    if len(text) > _LONG_ERROR:
+        end = text[-_LONG_ERROR // 2 :]
+        text = f"{shorten(text, _LONG_ERROR // 2)} {end.partition(' ')[2] or end}"
+    return text + "".join(cells[-1:])
 
 
 def is_cell(file: str) -> bool:

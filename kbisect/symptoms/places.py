@@ -11,7 +11,7 @@ class Place:
     """Some statements of the user's, and perhaps certain lines that they print."""
 
     statements: frozenset[str] = frozenset()
-    lines: frozenset[object] = frozenset()
+    lines: frozenset[tuple[str, str]] = frozenset()
     callers: frozenset[str] = frozenset()  # the statements that were under way
 
     def meets(self, other: "Place") -> bool:

@@ -34,7 +34,7 @@ class OfLines(Symptom):
     """A symptom in what the script printed, or in what its libraries did."""
 
     own: bool
-    follows_dice = True
+    depends_on_seed = True
 
     def sign(self, run: Observation) -> Sign | None:
         return Sign("differs")

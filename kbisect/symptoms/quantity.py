@@ -41,10 +41,6 @@ class Quantity(BadIf, ABC):
     @abstractmethod
     def show(self, value: float) -> str: ...
 
-    @property
-    def quantity(self) -> "Quantity":
-        return self
-
     def change(self, old: Observation, new: Observation) -> str:
         """Describes the change between one run of each of two versions."""
         return f"{self.show(self.read(new) or 0)}, not {self.read(old) or 0:.8g}"
@@ -177,10 +173,6 @@ class Number(Symptom):
     reads_one_value = True
 
     @property
-    def number(self) -> "Number":
-        return self
-
-    @property
     def unsteady(self) -> bool:
         return self.timed or any(len(set(map(str, each))) > 1 for each in (self.goods, self.bads))
 
@@ -251,7 +243,7 @@ class Number(Symptom):
 
         Any commit may shift the random draws, and with them a number that depends on those.
         """
-        return _FAR if self.unsteady or self.tolerated[0].dice else _CLOSE
+        return _FAR if self.unsteady or self.tolerated[0].draws else _CLOSE
 
     def position(self, value: float) -> float:
         """0 at the good end and 1 at the bad end. Costs are compared by their ratios."""

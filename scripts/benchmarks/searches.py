@@ -14,9 +14,9 @@ from tempfile import mkdtemp
 
 from kbisect.search.graph import Graph
 from kbisect.search.joint import next_steps
-from kbisect.search.steps import Evidence, Found, Question, Test, Trial
+from kbisect.search.steps import Continue, Evidence, Found, Question, Trial
 from kbisect.store.journal import Journal
-from kbisect.symptoms.chance import Hints, Signs
+from kbisect.symptoms.chance import Hints, SignsOfChance
 
 from .measuring import (
     Cost,
@@ -95,10 +95,10 @@ def joint_runs(culprits: list[int], seconds: float = 600) -> int:
     """How many simulated runs name the culprit of each symptom, among 146 commits."""
     question = Question(Graph.chain([str(n) for n in range(147)]), seconds=seconds)
     ends = (Trial("146", "bad", seed=1), Trial("0", "good", seed=1))
-    evidence = [Evidence(ends, Signs(Hints()).prior)] * len(culprits)
+    evidence = [Evidence(ends, SignsOfChance(Hints()).prior)] * len(culprits)
     while True:
         steps, lead = next_steps([question] * len(culprits), evidence)
-        if lead is None or not isinstance(step := steps[lead], Test):
+        if lead is None or not isinstance(step := steps[lead], Continue):
             break
         (pick,) = step.picks
         evidence = [

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from kbisect.followups.models.divergence import compare
-from kbisect.model.examined import Examined
+from kbisect.followups.models.examined import Examined
 from kbisect.model.records import load
 
 pytestmark = pytest.mark.slow

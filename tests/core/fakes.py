@@ -3,13 +3,16 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from packaging.version import Version
+
 from kbisect.builds.interpreter import Interpreter
-from kbisect.core.ends import Brief
-from kbisect.core.search import investigate
+from kbisect.core import search as core
+from kbisect.core.culprits import with_earlier_changes
+from kbisect.core.goal import Goal
 from kbisect.history.repository import Span
 from kbisect.model.observation import Frame, Limits, Observation, Raised
 from kbisect.model.target import Target
-from kbisect.search.steps import Found
+from kbisect.projects.keras import Keras
 from kbisect.session.tester import Seeds
 from kbisect.store.journal import Record
 from kbisect.symptoms import table
@@ -63,10 +66,10 @@ class FakeTester:
             seed=request.seed,
         )
         self.requests.append(request)
-        number, condition = len(self._records) + 1, request.condition.name
-        self._records.append(
-            Record(number, request.target, request.phase, run, condition, request.probe_key)
-        )
+        number = len(self._records) + 1
+        varied = request.condition.name, request.probe_key
+        record = Record(number, request.target, request.phase, run, *varied, request.is_evidence)
+        self._records.append(record)
         return self._records[-1]
 
     def records(self):
@@ -87,7 +90,9 @@ class FakeTester:
 class FakeCatalog:
     """Each branch lists its versions, oldest first."""
 
-    noun, repository = "commit", None
+    noun = "commit"
+    repository = None
+    project = Keras("keras")
 
     def __init__(self, *branches, rewrite=None, scores=None, older=()):
         self._scores, self._older = scores or {}, list(older)
@@ -100,7 +105,7 @@ class FakeCatalog:
     def target(self, id):
         return version(id)
 
-    pin = target
+    named = target
 
     def missing_companion(self, end, run):
         return None
@@ -125,25 +130,46 @@ class FakeCatalog:
         return version([id for id in self._ancestors(one) if id in self._ancestors(other)][-1])
 
 
+class Released(FakeCatalog):
+    """Commits 0 to 40, in which commit 4n is the release 3.n.0."""
+
+    def __init__(self, yanked=()):
+        super().__init__(" ".join(map(str, range(41))))
+        self._yanked = yanked
+
+    def releases_near(self, target):
+        return {Version(f"3.{n}.0"): (version(4 * n),) for n in range(11)}
+
+    def releases_with(self, id, among):
+        return {release for release in among if 4 * release.minor >= int(id)}
+
+    def is_yanked(self, release):
+        return release.minor in self._yanked
+
+
+def answer_of(good, bad, catalog, tester, bad_if=None, hints=None, trace=False):
+    """Of a whole search. This is the one place in which the tests' tables call the core."""
+    goal = Goal(table.parse(bad_if), Limits(), hints or Hints(), trace)
+    good = None if good is None else version(good)
+    answer = core.search(good, version(bad), goal, catalog, tester, lambda _: None)
+    return with_earlier_changes(answer, goal, catalog, tester, lambda _: None)
+
+
 def search(rule, commits=16, bad_if=None, **more):
-    """The endings of a whole search from 0 to `commits`. `rule` takes a commit's number."""
+    """The findings of a search from 0 to `commits`. `rule` takes a commit's number."""
     return search_with(FakeTester(lambda name, _: rule(int(name))), commits, bad_if, **more)
 
 
 def search_with(
     tester, commits=16, bad_if=None, hints=None, scores=None, trace=False, backwards=False
 ):
+    """Without findings, the list holds why the ends did not differ."""
     catalog = FakeCatalog(" ".join(map(str, range(commits + 1))), scores=scores)
-    brief = Brief(table.parse(bad_if), Limits(), hints or Hints(), trace)
-    ends = version(0), version(commits)
-    ends = ends[::-1] if backwards else ends
-    return investigate(*ends, brief, catalog, tester, lambda _: None)
+    good, bad = (commits, 0) if backwards else (0, commits)
+    answer = answer_of(good, bad, catalog, tester, bad_if, hints, trace)
+    return list(answer.findings) or [answer.compared]
 
 
-def named(endings):
-    """For each ending, its culprit, or else why it has none."""
-    results = [getattr(ending, "result", ending) for ending in endings]
-    return [
-        int(each.id) if isinstance(each, Found) else getattr(each, "reason", each)
-        for each in results
-    ]
+def named(findings):
+    """For each, its culprit, or else why it has none."""
+    return [finding.reason or int(finding.suspects[0]) for finding in findings]

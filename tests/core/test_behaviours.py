@@ -13,8 +13,8 @@ from tests.toys import breaks_at
 slow = pytest.mark.slow
 
 
-def changes(ending):
-    return [int(change.id) for change in ending.changes]
+def changes(finding):
+    return [int(change.commit.id) for change in finding.changes]
 
 
 def says(text):
@@ -46,15 +46,15 @@ def test_the_culprit_is_the_last_border_of_the_good_behaviour():
             since = [form for form, border in zip(forms, borders, strict=True) if n >= border]
             return since[-1] if since else raises("OSError") if n in unrelated else says("scores")
 
-        (ending,) = search(rule, 40)
-        assert (named([ending]), changes(ending)) == (borders[:1], borders)
+        (finding,) = search(rule, 40)
+        assert (named([finding]), changes(finding)) == (borders[:1], borders)
 
 
 def test_the_fix_is_where_the_good_behaviour_came():
     runs = [raises("KeyError")] * 4 + [raises("TypeError")] * 6 + [PASSES] * 7
-    (ending,) = search(lambda n: runs[n], backwards=True)
-    assert (named([ending]), changes(ending)) == ([10], [4, 10])
-    assert [change.behaviour for change in ending.changes] == [
+    (finding,) = search(lambda n: runs[n], backwards=True)
+    assert (named([finding]), changes(finding)) == ([10], [4, 10])
+    assert [change.behaviour for change in finding.changes] == [
         "TypeError: it is broken",
         "it behaves as at the good version",
     ]
@@ -62,32 +62,32 @@ def test_the_fix_is_where_the_good_behaviour_came():
 
 def test_a_message_that_changes_at_every_commit_takes_few_stages():
     words = ["z" * n for n in range(41)]
-    (ending,) = search(lambda n: raises(message=words[n]) if n >= 5 else PASSES, 40)
-    assert changes(ending) == [5, 38, 39, 40]
+    (finding,) = search(lambda n: raises(message=words[n]) if n >= 5 else PASSES, 40)
+    assert changes(finding) == [5, 38, 39, 40]
 
 
 def test_a_caught_error_has_forms_too():
     forms = [prints("OK"), caught("KeyError", "head"), caught("ValueError", "no such output")]
-    (ending,) = search(lambda n: forms[(n >= 4) + (n >= 11)])
-    assert changes(ending) == [4, 11]
+    (finding,) = search(lambda n: forms[(n >= 4) + (n >= 11)])
+    assert changes(finding) == [4, 11]
 
 
 @pytest.mark.parametrize(
     "before", [raises("KeyError", line=2), Observation(build_error="no wheel")]
 )
 def test_a_run_that_never_gets_there_is_a_skip(before):
-    (ending,) = search(lambda n: PASSES if n < 4 else before if n < 7 else raises())
-    assert ending.result.ids == ("4", "5", "6", "7")
+    (finding,) = search(lambda n: PASSES if n < 4 else before if n < 7 else raises())
+    assert finding.suspects == ("4", "5", "6", "7")
 
 
 def test_a_fraction_that_moves_is_no_form_of_an_error():
-    (ending,) = search(lambda n: raises() if n >= 11 else says(f"loss {0.5 + (n >= 4) / 8}"))
-    assert changes(ending) == [11]
+    (finding,) = search(lambda n: raises() if n >= 11 else says(f"loss {0.5 + (n >= 4) / 8}"))
+    assert changes(finding) == [11]
 
 
 def test_a_size_that_changes_twice_has_both_commits():
-    (ending,) = search(lambda n: says(f"size {3 if n < 4 else 0 if n < 11 else 1}"))
-    assert changes(ending) == [4, 11]
+    (finding,) = search(lambda n: says(f"size {3 if n < 4 else 0 if n < 11 else 1}"))
+    assert changes(finding) == [4, 11]
 
 
 def test_a_check_that_was_reworded_is_still_there():
@@ -97,10 +97,10 @@ def test_a_check_that_was_reworded_is_still_there():
 
 def test_runs_of_an_earlier_form_count_as_bad_in_the_end():
     runs = [PASSES] * 4 + [raises("KeyError")] * 7 + [raises()] * 6
-    (ending,) = search(lambda n: runs[n])
-    verdicts = [ending.symptom.judge(run).value for run in runs]
+    (finding,) = search(lambda n: runs[n])
+    verdicts = [finding.symptom.judge(run).value for run in runs]
     assert [(v, len(list(same))) for v, same in groupby(verdicts)] == [("good", 4), ("bad", 13)]
-    assert ending.symptom.judge(replace(raises("OSError"), seconds=1)).value == "skip"
+    assert finding.symptom.judge(replace(raises("OSError"), seconds=1)).value == "skip"
 
 
 THREE_FORMS = """\

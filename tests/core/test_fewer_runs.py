@@ -61,7 +61,7 @@ def test_a_sign_of_chance_buys_more_runs_and_repeated_numbers_fewer():
     assert runs_of(lambda run: replace(run, devices=("GPU:0",))) > usual
     assert runs_of(lambda run: run, Hints(possible=True)) > usual
     assert runs_of(lambda run: replace(run, lines=(next(words),))) > usual
-    assert runs_of(lambda run: replace(run, opening=logs)) < usual
+    assert runs_of(lambda run: replace(run, first_logs=logs)) < usual
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from kbisect import cli
-from kbisect.core.answer import Alike, Ends
+from kbisect.core.answer import Ends, NoDifference
 from kbisect.core.wheel_check import compare_wheels
 from kbisect.model.observation import Limits, Observation, Raised
 from kbisect.model.result import Reason
@@ -260,7 +260,9 @@ def test_a_commit_that_only_adds_a_requirement_is_a_suspect(user, history, index
 
 def test_an_error_without_frames_and_a_stop_without_warnings_are_described():
     run = Observation(exit_code=1, error=Raised("ModuleNotFoundError", "No module named 'a'"))
-    compare_wheels(Alike(Ends(version(0), version(1), run, run), Reason.BOTH_BAD), None, None, None)
+    compare_wheels(
+        NoDifference(Ends(version(0), version(1), run, run), Reason.BOTH_BAD), None, None, None
+    )
     assert failures.happened(Observation(stopped="symptom")) == "stopped at the symptom"
 
 

@@ -1,35 +1,26 @@
+"""Which stretch of history a whole search takes, and in which direction."""
+
 from dataclasses import replace
 
 import pytest
 from packaging.version import Version
 
 from kbisect.core.answer import Route
-from kbisect.core.ends import Brief, compare_ends
-from kbisect.core.route import choose_route, walk_back
-from kbisect.model.observation import Limits
 from kbisect.projects.keras import Keras
-from kbisect.symptoms import table
 from kbisect.symptoms.chance import Hints
-from tests.core.fakes import PASSES, FakeCatalog, FakeTester, raises, version
+from tests.core.fakes import PASSES, FakeCatalog, FakeTester, answer_of, prints, raises, version
 
-BRIEF = Brief(table.parse(None), Limits())
 FORKED = FakeCatalog("base patch", "base main")
 REWRITTEN = FakeCatalog("2.12.0 2.15.0 3.0.0 3.5.0", rewrite=Keras.rewrite)
+MINORS = [f"3.{n}.0" for n in range(9)]
 
 
-def failing_at(names, otherwise_at=""):
-    def rule(name, _):
-        run = raises() if name in names.split() else PASSES
-        return replace(
-            raises("KeyError") if name == otherwise_at else run, versions={"keras": name}
-        )
-
-    return FakeTester(rule)
+def scripted(runs, otherwise=PASSES):
+    return FakeTester(lambda name, _: replace(runs.get(name, otherwise), versions={"keras": name}))
 
 
-def route(good, bad, catalog, tester, flaky=False):
-    differ = compare_ends(version(good), version(bad), BRIEF, tester)
-    return choose_route(differ, replace(BRIEF, hints=Hints(flaky)), catalog, tester, lambda _: None)
+def failing_at(names):
+    return scripted(dict.fromkeys(names.split(), raises()))
 
 
 @pytest.mark.parametrize(
@@ -45,28 +36,39 @@ def route(good, bad, catalog, tester, flaky=False):
 )
 @pytest.mark.parametrize("flaky", [False, True])
 def test_chooses_the_stretch_and_the_direction(good, bad, catalog, failing, old, new, broke, flaky):
-    chosen = route(good, bad, catalog, failing_at(failing), flaky)
-    assert chosen == Route(version(old), version(new), broke)
+    (finding,) = answer_of(good, bad, catalog, failing_at(failing), hints=Hints(flaky)).findings
+    assert finding.route == Route(version(old), version(new), broke)
+    assert finding.suspects == (new,)
 
 
 def test_a_merge_base_without_a_verdict_blocks_the_way():
-    assert route("patch", "main", FORKED, failing_at("main", "base")).reason == "merge-base"
+    tester = scripted({"main": raises(), "base": raises("KeyError")})
+    assert answer_of("patch", "main", FORKED, tester).findings[0].reason == "merge-base"
 
 
-def test_the_rewrite_is_blamed_as_a_whole():
-    blocked = route("2.12.0", "3.5.0", REWRITTEN, failing_at("3.0.0 3.5.0"))
-    assert (blocked.reason, blocked.route.old.id) == ("keras-3-rewrite", "2.15.0")
+@pytest.mark.parametrize("at_first", [raises(), raises("TypeError", "another habit", line=2)])
+def test_the_rewrite_is_blamed_as_a_whole_wherever_the_script_fails_after_it(at_first):
+    tester = scripted({"3.0.0": at_first, "3.5.0": raises()})
+    (finding,) = answer_of("2.12.0", "3.5.0", REWRITTEN, tester).findings
+    assert (finding.reason, finding.route.old.id) == ("keras-3-rewrite", "2.15.0")
 
 
-def walk(first_bad):
-    tester = failing_at(" ".join(f"3.{n}.0" for n in range(first_bad, 9)))
-    older = [Version(f"3.{n}.0") for n in range(8)]
-    return walk_back(version("3.8.0"), FakeCatalog(older=older), BRIEF, tester)
+def without_good_end(tester):
+    catalog = FakeCatalog(" ".join(MINORS), older=map(Version, MINORS[:-1]))
+    return answer_of(None, MINORS[-1], catalog, tester)
 
 
 def test_walks_back_in_growing_strides_and_keeps_the_oldest_bad_release():
-    assert (walk(3).ends.good.id, walk(3).nearer_bad.id) == ("3.1.0", "3.5.0")
+    (finding,) = without_good_end(failing_at(" ".join(MINORS[3:]))).findings
+    assert (finding.route.old.id, finding.route.new.id) == ("3.1.0", "3.5.0")
+    assert finding.suspects == ("3.3.0",)
 
 
 def test_says_how_far_back_it_never_worked():
-    assert (walk(0).reason, walk(0).ends.good.id) == ("never-worked", "3.0.0")
+    alike = without_good_end(failing_at(" ".join(MINORS))).compared
+    assert (alike.reason, alike.ends.good.id) == ("never-worked", "3.0.0")
+
+
+def test_a_crash_in_an_old_release_is_not_taken_for_the_good_end():
+    answer = without_good_end(scripted({"3.0.0": raises(), "3.1.0": raises()}, prints("fine")))
+    assert (answer.findings, answer.compared.reason) == ((), "both-good")

@@ -5,86 +5,11 @@ import shlex
 import zipfile
 
 import pytest
-from packaging.version import Version
 
-from kbisect.core.releases import way_out
-from kbisect.model.options import Options
-from kbisect.report.words.next_step import what_to_install
-from tests.core.fakes import PASSES, FakeTester, raises, search_with, version
 from tests.toys import BUG, CHECKS, FIX, breaks_at
 from tests.user import have_package, site_packages
 
 slow = pytest.mark.slow
-CRASHES = raises("KeyError", "further on", line=9)
-CANNOT_START = raises("ImportError", "too new", line=1)
-
-
-class Tagged:
-    """Commit 4n is the release 3.n.0, also beyond the range that is searched."""
-
-    def __init__(self, yanked):
-        self._yanked = yanked
-
-    def releases_near(self, _):
-        return {Version(f"3.{n}.0"): (version(4 * n),) for n in range(11)}
-
-    def releases_with(self, id, among):
-        return {each for each in among if 4 * each.minor >= int(id)}
-
-    def is_yanked(self, release):
-        return release.minor in self._yanked
-
-
-def advice(rule, bad=16, seconds=1, yanked=(), beside=None):
-    def run(name, request):
-        made = rule(int(name), request) if beside else rule(int(name))
-        return type(made)(**{**vars(made), "seconds": seconds})
-
-    tester = FakeTester(run)
-    way = way_out(search_with(tester, bad), "keras", beside, False, Tagged(yanked), tester)
-    said, command = what_to_install(way, True, Options(probe="probe.py"))
-    return said, command.partition(" install ")[2]
-
-
-def broken(first, until=99, **others):
-    return lambda n: others.get(f"at{n}") or (raises() if first <= n < until else PASSES)
-
-
-@pytest.mark.parametrize(
-    ("rule", "more", "said", "pin"),
-    [
-        (broken(10), {}, "It came with keras 3.3.0. Your script worked with 3.2.0", "3.2.0"),
-        (broken(10, 22), {}, "It came with keras 3.3.0. Your script worked with 3.10.0", "3.10.0"),
-        (broken(10), {"yanked": [2]}, "worked with 3.1.0", "3.1.0"),
-        (broken(10, 22), {"yanked": [10]}, "worked with 3.9.0", "3.9.0"),
-        (broken(13, 15), {"bad": 14}, "No release was seen to have it: 3.4.0", "3.10.0"),
-        (broken(10, 22, at40=CRASHES), {}, "worked with 3.9.0", "3.9.0"),
-        (lambda n: CANNOT_START if n > 29 else broken(10, 22)(n), {}, "with 3.7.0", "3.7.0"),
-        (broken(15), {"seconds": 3600}, "It came with keras 3.4.0.", "3.3.0"),
-    ],
-)
-def test_the_pin_is_the_newest_release_that_was_seen_to_work(rule, more, said, pin):
-    text, command = advice(rule, **more)
-    assert (said in text, command) == (True, f"'keras=={pin}'"), text
-
-
-def test_long_runs_are_not_spent_on_advice_which_then_says_so():
-    text, command = advice(broken(34), bad=35, seconds=3600)
-    assert "3.9.0 is the first release with this commit" in text
-    assert "came with" not in text
-    assert "untested" in text or "worked with 3.8.0" in text
-    assert command == "'keras==3.8.0'"
-
-
-def test_no_pin_points_at_a_good_end_that_fails():
-    assert advice(lambda n: raises() if n < 5 else PASSES)[1] == ""
-
-
-def test_a_pin_that_works_only_beside_other_packages_names_them():
-    def rule(n, request):
-        return CANNOT_START if request.condition.users_python and n < 10 else broken(10)(n)
-
-    assert advice(rule, beside=["numpy<2"])[1] == "'keras==3.2.0' 'numpy<2'"
 
 
 def test_the_headline_says_that_the_good_end_fails(user, line):

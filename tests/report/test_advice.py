@@ -6,18 +6,17 @@ import pytest
 from kbisect.builds.interpreter import Interpreter
 from kbisect.cli.options import parsed
 from kbisect.cli.run_commands import run as run_command
-from kbisect.core.ends import Brief, compare_ends
-from kbisect.model.observation import Frame, Limits, Raised
+from kbisect.model.observation import Frame, Raised
 from kbisect.model.options import Options
 from kbisect.report.words import advice, causes
-from kbisect.symptoms import table
+from kbisect.report.words.commands import Invocation
 from tests.core.fakes import PASSES, FakeTester, raises, search_with, version
 
 PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})
 
 
 def compare(tester, bad_if):
-    return compare_ends(version(0), version(8), Brief(table.parse(bad_if), Limits()), tester)
+    return search_with(tester, 8, bad_if)[0]
 
 
 @pytest.mark.parametrize(
@@ -39,21 +38,18 @@ def compare(tester, bad_if):
 def test_ends_without_a_symptom_get_the_next_step(good, bad, bad_if, expected):
     compared = compare(FakeTester(lambda name, _: good if name == "0" else bad), bad_if)
     options = Options(probe="probe.py", good="0", bad="8", bad_if=bad_if)
-    assert expected in advice.about_ends(compared, options, PYTHON)[1]
+    assert expected in advice.about_ends(compared, Invocation(options, PYTHON)).text
 
 
 def test_a_range_says_how_its_commits_failed():
     runs = [PASSES] * 3 + [raises("KeyError", "other", line=2)] * 2 + [raises()] * 4
     tester = FakeTester(lambda name, _: runs[int(name)])
-    (searched,) = search_with(tester, 8)
-    options = Options(probe="probe.py")
+    (finding,) = search_with(tester, 8)
 
-    headline, said = advice.about_search(
-        searched.result, "commit", searched, options, tester.records()
-    )
+    said = advice.without_culprit(finding, "commit", Options(probe="probe.py"), tester.records())
 
-    assert "one of 3 commits" in headline
-    assert "2 skipped: KeyError: other" in said
+    assert "one of 3 commits" in said.headline
+    assert "2 skipped: KeyError: other" in said.text
 
 
 def lacks(module):
@@ -81,7 +77,7 @@ WAYS = [
 def test_another_version_of_a_package_is_advised_in_a_way_that_is_accepted(run, package, way):
     options = Options(probe="probe.py", **way)
 
-    said = causes.in_environment(version(0), run, options, PYTHON)
+    said = causes.in_environment(version(0), run, Invocation(options, PYTHON))
 
     assert package in said.partition(". ")[2]
     if "kbisect run" in said:
@@ -96,6 +92,8 @@ def test_a_good_end_that_cannot_be_imported_is_not_only_taken_for_a_mix_up():
     crash = replace(raises("TypeError", "Descriptors cannot be created"), imported_from=None)
     compared = compare(FakeTester(lambda name, _: crash if name == "0" else PASSES), None)
 
-    said = advice.about_ends(compared, Options(probe="probe.py", good="0", bad="8"), PYTHON)[1]
+    said = advice.about_ends(
+        compared, Invocation(Options("probe.py", good="0", bad="8"), PYTHON)
+    ).text
 
     assert "--override PACKAGE==VERSION" in said

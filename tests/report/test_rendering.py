@@ -15,7 +15,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kbisect.model.result import Findings, Story
+from kbisect.model.report import Code, Heading, Position, Prose, Report, Section, Table
 from kbisect.report import archive, markdown
 from kbisect.store import results
 from tests.report.conftest import HOSTILE, TOKEN
@@ -66,11 +66,9 @@ PIECES = [*"`\\|*_<>[]()!#@$~&\n -", "```", "a", "    ", "1.", "<b>", "www.a.com
 @settings(max_examples=500, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_no_text_becomes_markup(text):
-    story = Story(
-        headline=f"A {text}", advice=f"A {text}".replace("\n", "\nA"), symptom=text, evidence=text,
-        environment={"Python": text}, diff=text, probe_name=text, probe_text=text,
-    )  # fmt: skip
-    page = as_github_shows(markdown.report(Findings("range", _story=story)))
+    blocks = [Heading(f"A {text}"), Prose(f"A {text}", text), Code(text), Table([["A"], [text]])]
+    sections = [Section(Position.ANSWER, blocks), Section(Position.END, [Code(text, "diff")], text)]
+    page = as_github_shows(markdown.render(Report(f"A {text}", sections)))
     assert "<a " not in page
     assert page.count("</td>") == 1
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from kbisect.search import steps
 from kbisect.search.graph import Graph
+from kbisect.search.shortcuts import disagree_with_plain_runs
 from kbisect.search.slots import next_step
 from kbisect.search.steps import Evidence, Found, Prior, Question, Range, Trial
 
@@ -28,7 +29,7 @@ def ends_of(question, prior=NO_SIGN, plain=True):
 def search(question, verdict, slots=1, dice=None, prior=NO_SIGN):
     """The outcome, and the runs after the ends'. With several slots they end in a random order."""
     evidence, running, dice = ends_of(question, prior), [], dice or random.Random(0)
-    while isinstance(step := next_step(question, evidence, running, slots), steps.Test):
+    while isinstance(step := next_step(question, evidence, running, slots), steps.Continue):
         for pick in step.moot:
             running.remove(pick)
         running += step.picks
@@ -147,7 +148,8 @@ def test_a_shortcut_that_disagrees_is_not_taken_for_flakiness():
     after_shortcuts = ends_of(question, plain=False).adding(plain_pass)
     after_plain_runs = ends_of(question).adding(plain_pass)
     assert next_step(question, after_plain_runs).flaky
-    assert all(pick.plain for pick in next_step(question, after_shortcuts).picks)
+    assert not disagree_with_plain_runs(question, after_plain_runs)
+    assert disagree_with_plain_runs(question, after_shortcuts)
 
 
 def test_parallel_picks_split_the_weight_evenly():
@@ -172,7 +174,7 @@ def test_an_idle_core_gets_the_run_that_is_likeliest_to_come_next():
 def test_guesses_that_follow_another_commit_never_decide(culprit, drifts, broke, seconds):
     question = chain(40, seconds, broke=broke, saving=0.9)
     evidence = ends_of(question)
-    while isinstance(step := next_step(question, evidence), steps.Test):
+    while isinstance(step := next_step(question, evidence), steps.Continue):
         (pick,) = step.picks
         guess = pick.phase == "search" and not pick.plain
         is_bad = (int(pick.id) >= (drifts if guess else culprit)) == broke

@@ -55,7 +55,7 @@ def test_the_project_and_its_data_are_left_behind(user, real_keras, arguments, n
     assert needed in script
     assert not re.search(r"salaries|import models|734|518|903", script)
     (empty := user.folder / "empty").mkdir()
-    as_test = done.result["_story"]["reproducer_as_test"]
+    as_test = done.report.partition("as a test in Keras")[2].split("```")[1].removeprefix("python")
     (empty / "test_it.py").write_text(as_test)
     (empty / "reproducer.py").write_text(script)
     env = {**user.env, "KERAS_BACKEND": "jax"}

@@ -85,7 +85,7 @@ def test_a_constant_that_becomes_random_or_the_reverse(moves_at_bad):
 
     def rule(n):
         moves = (n >= 5) == moves_at_bad
-        return prints(f"weight {1 + dice.gauss(0, 1) * moves}", dice=str(dice.random()))
+        return prints(f"weight {1 + dice.gauss(0, 1) * moves}", draws=str(dice.random()))
 
     assert [named(search(rule)) for _ in range(20)] == [[5]] * 20
 
@@ -95,7 +95,7 @@ def test_one_seed_shows_what_the_spread_over_seeds_hides(same_draws, answer):
     def rule(name, request):
         changed, x = int(name) >= 9, random.Random(request.seed).random()
         draws = f"{request.seed} {changed and not same_draws}"
-        return prints(f"prediction {x * (0.9 if changed else 1)}", dice=draws)
+        return prints(f"prediction {x * (0.9 if changed else 1)}", draws=draws)
 
     endings = search_with(FakeTester(rule))
     assert named(endings) == [answer]
@@ -134,7 +134,7 @@ def test_chance_is_never_blamed_and_a_real_drop_is_found():
     dice = random.Random(0)
 
     def scored(mean, digits):
-        return prints(f"accuracy {dice.gauss(mean, 0.02):.{digits}f}", dice=str(dice.random()))
+        return prints(f"accuracy {dice.gauss(mean, 0.02):.{digits}f}", draws=str(dice.random()))
 
     for digits in (1, 2, 4) * 100:
         assert named(search(lambda n, digits=digits: scored(0.9, digits))) not in [

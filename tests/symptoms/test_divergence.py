@@ -6,7 +6,7 @@ from math import nan
 import pytest
 
 from kbisect.followups.models.divergence import compare
-from kbisect.model.examined import Examined, ExaminedLayer, Summary
+from kbisect.followups.models.examined import Examined, ExaminedLayer, Summary
 
 
 def array(*numbers, **more):

@@ -46,7 +46,7 @@ class RunFiles:
         self._saver = named.Saver(self._changes)
         self._hearing = Listener(self._changes) if files["listener"] else None
         self._hooks = (
-            None if self._hearing else HookServer(job["hooks"], self._changes, self._saver)
+            None if self._hearing else HookServer(job["write_socket"], self._changes, self._saver)
         )
         self._ours, self._theirs = socket.socketpair()
         self._group = 0

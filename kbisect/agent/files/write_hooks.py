@@ -35,7 +35,7 @@ class WriteHooks:
     """Hears the audit events, and the saving of Keras, torch and h5py."""
 
     def __init__(self, job: Job, importer: Importer) -> None:
-        self._address = job["hooks"]
+        self._address = job["write_socket"]
         self._not_the_users = (f"{job['scratch']}/", f"{job['bytecode']}/")
         for module, owner, name in _NATIVE_WRITERS:
             importer.after(module, functools.partial(self._watch_writer, owner, name))

@@ -21,12 +21,6 @@ _CALLBACK_MODULES = (
     "keras.callbacks",
     "tf_keras.src.callbacks",
 )
-_TRAINERS = {
-    "keras.src.trainers.trainer": "Trainer",
-    "keras.src.engine.training": "Model",
-    "keras.engine.training": "Model",
-    "tf_keras.src.engine.training": "Model",
-}
 
 
 def watch(
@@ -34,13 +28,10 @@ def watch(
     wake: Callable[[], None],
     report_draws: Callable[[], None],
     read_values: bool,
-    force_eager: bool,
 ) -> None:
     watcher = _Watcher(wake, report_draws, read_values)
     for module in _CALLBACK_MODULES:
         importer.after(module, watcher.attach)
-    for module, name in _TRAINERS.items() if force_eager else ():
-        importer.after(module, functools.partial(_force_eager, name))
 
 
 class _Watcher:
@@ -131,20 +122,3 @@ def _followed(method: Callable[..., Any], then: Callable[..., None]) -> Callable
         return result
 
     return both
-
-
-def _force_eager(name: str, module: Any) -> None:
-    trainer = getattr(module, name, None)
-    if trainer is None:
-        return
-    compile_model = trainer.compile
-
-    @functools.wraps(compile_model)
-    def compile_eagerly(self: Any, *args: Any, **kwargs: Any) -> Any:
-        chosen = "run_eagerly" in kwargs or kwargs.get("jit_compile") is True
-        channel.send("fact", made_eager=not chosen)
-        if not chosen:
-            kwargs.update(run_eagerly=True, jit_compile=False)
-        return compile_model(self, *args, **kwargs)
-
-    trainer.compile = compile_eagerly

@@ -21,7 +21,7 @@ _seeded: list[Any] = []  # the state that `random` was given
 
 
 def note_device(path: object, *_: object) -> None:
-    """Shared memory outlasts a run, so it is as little under our control as the system's dice."""
+    """Shared memory outlasts a run, so no seed fixes it, just as none fixes random bytes."""
     if str(path).startswith(("/dev/shm/", "/dev/urandom", "/dev/random")):
         channel.send("fact", entropy=True)
 
@@ -82,7 +82,7 @@ def _seed(seed: int, importer: Importer) -> Callable[[], None]:
         """Sends a digest of the generators, which a script's own seed makes always the same."""
         drawn = [now for state, before in states if (now := str(state())) != before]
         if drawn:
-            channel.send("fact", dice=hashlib.sha256(str(drawn).encode()).hexdigest()[:12])
+            channel.send("fact", draws=hashlib.sha256(str(drawn).encode()).hexdigest()[:12])
 
     random.seed(seed)
     _undo_draws_of_imports()

@@ -24,6 +24,7 @@ from . import (
     fit_logs,
     imports,
     interrupts,
+    optional,
     origins,
     prints,
     reads,
@@ -79,20 +80,12 @@ def start() -> None:
     if job["cpus"]:
         devices.simulate(job["cpus"], importer)
     wake = tracer.start(job["site"]) if job["trace"] else lambda: None
-    fit_logs.watch(
-        importer, wake, report_draws, read_values=job["values"], force_eager=job["eager"]
-    )
+    fit_logs.watch(importer, wake, report_draws, read_values=job["values"])
     time_imports()
     if job["stands_for"]:
         imports.redirect_users_imports(job["stands_for"], job["module"])
-    if job["record"] == "models":
-        from ..recording import models
-
-        models.start(importer)
-    elif job["record"]:
-        from ..recording import recorder
-
-        recorder.start(job, importer)
+    for name in job["hooks"]:
+        optional.HOOKS[name](job, importer)
 
 
 def _audit(job: Job, importer: Importer) -> None:

@@ -32,7 +32,7 @@ _NO_DATA = re.compile(r"\.(pyc?|ipynb)$|/\.[^/]+/|^/(dev|proc|sys|etc|usr/share)
 
 
 def _record(**step: Any) -> None:
-    channel.send("item", of="recording", **step)
+    channel.send("item", of="calls", **step)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ _MOST_ITEMS, _SHORT, _SMALL_ARRAY, _MOST_VIEWS = 200, 70, 6, 400
 def observe(code: str, value: Any) -> None:
     """`code` is the expression that gave the value."""
     for expression, literal in itertools.islice(_views(code, value, 0), _MOST_VIEWS):
-        channel.send("observed", expression=expression, literal=repr(literal))
+        channel.send("item", of="observed", expression=expression, literal=repr(literal))
 
 
 def _is_exact(value: Any) -> bool:

@@ -17,13 +17,15 @@ from ..wire.job import Placed
 from .workspace import BOOT
 
 
-class Reins(threading.Event):
+class RunControl(threading.Event):
     """Setting it cancels a run, and giving it limits tightens the run's own."""
 
     limits: dict[str, Any] | None = None
 
 
-def run_cold(job: Placed, reins: Reins, show: Callable[[str], None]) -> dict[str, Any] | None:
+def run_cold(
+    job: Placed, control: RunControl, show: Callable[[str], None]
+) -> dict[str, Any] | None:
     ours, theirs = socket.socketpair()
     with theirs:
         supervisor = subprocess.Popen(
@@ -41,13 +43,13 @@ def run_cold(job: Placed, reins: Reins, show: Callable[[str], None]) -> dict[str
             start_new_session=True,
         )
     with supervisor:
-        return converse(ours, job, reins, show)
+        return converse(ours, job, control, show)
 
 
 def converse(
     connection: socket.socket,
     job: Placed,
-    reins: Reins,
+    control: RunControl,
     show: Callable[[str], None],
 ) -> dict[str, Any] | None:
     """The supervisor's last message, or None if it died. Cancelling waits for its clean-up."""
@@ -55,12 +57,12 @@ def converse(
     with connection, suppress(ConnectionError):
         connection.sendall(json.dumps(job).encode() + b"\n")
         while True:
-            if reins.is_set():
+            if control.is_set():
                 connection.shutdown(socket.SHUT_WR)
                 if group is None:  # nothing has started yet
                     return None
-            elif group and reins.limits != sent:
-                sent = reins.limits
+            elif group and control.limits != sent:
+                sent = control.limits
                 connection.sendall(json.dumps(sent).encode())
             if not select.select([connection], [], [], 0.02)[0]:
                 continue

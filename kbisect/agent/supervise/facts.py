@@ -13,7 +13,7 @@ from typing import Any
 
 from ..wire.excerpts import head, tail
 from ..wire.job import Job
-from .opening import Opening
+from .first_logs import FirstLogs
 from .transcript import Transcript, checksum
 from .values import condensed, named
 
@@ -42,7 +42,7 @@ class Watch:
         self._warnings: dict[str, None] = {}
         self._executed: set[str] = set()
         self._modules: set[str] = set()
-        self._opening = Opening(job["forks"])
+        self._first_logs = FirstLogs(job["early_differences"])
         self._transcript = Transcript()
         self._logged_values: set[str] = set()
         self._caught: list[dict[str, Any]] = []
@@ -204,7 +204,7 @@ class Watch:
         self.facts["steps"] += steps
         self._logged_values.update(values)
         self._note(values, self.facts["steps"])
-        if steps and (side := self._opening.add(values)) and not self.stopped:
+        if steps and (side := self._first_logs.add(values)) and not self.stopped:
             self.facts["guess"], self.stopped = side, "guess"
 
     def _on_warning(self, text: str) -> None:
@@ -298,10 +298,7 @@ class Watch:
         self._executed.add(function)
 
     def _on_item(self, of: str, **item: Any) -> None:
-        self.facts.setdefault(of, []).append(item)
-
-    def _on_observed(self, expression: str, literal: str) -> None:
-        self.facts.setdefault("observed", {})[expression] = literal
+        self.facts.setdefault("hooks", {}).setdefault(of, []).append(item)
 
     def _tidy(self, text: str) -> str:
         """Paths as the user knows them, without the scratch folder and the cache."""
@@ -333,7 +330,7 @@ class Watch:
             "stopped": self.stopped,
             "warnings": list(self._warnings),
             "executed": sorted(self._executed),
-            "opening": self._opening.values,
+            "first_logs": self._first_logs.values,
             "modules": sorted(self._modules),
             "stack": tail(self._tidy(stack), _TAIL),
             "tail": tail(text, _TAIL),

@@ -82,7 +82,7 @@ def run(
     files["private"] = ways["private"] if files["private"] else []
     files["listener"] &= ways["listener"]
     hardware = [f"{os.cpu_count()} {platform.machine()} cores", *_gpu_names(job["env"])]
-    reply = client.run_cold(job, client.Reins(), lambda _: None)
+    reply = client.run_cold(job, client.RunControl(), lambda _: None)
     turns.recover(files["backups"])
     return reply and {**reply, "hardware": ", ".join(hardware)}
 

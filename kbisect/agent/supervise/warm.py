@@ -63,14 +63,16 @@ class _Preloaded:
 
     def load(self, names: list[str]) -> None:
         os.environ.update(self._early)
-        before, dice = dict(os.environ), random.getstate()
+        before = dict(os.environ)
+        random_state = random.getstate()
         sys.meta_path.insert(0, self)
         gc.disable()  # collecting takes a quarter of the import's time, and frees little
         for name in names:
             with suppress(ImportError):
                 importlib.import_module(name)
         sys.meta_path.remove(self)
-        self.exported, self._drew = _settings(before), random.getstate() != dice
+        self.exported = _settings(before)
+        self._drew = random.getstate() != random_state
         for name in [name for name in sys.modules if name.partition(".")[0] == "keras"]:
             del sys.modules[name]
         self._paths = [

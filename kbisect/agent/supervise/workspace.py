@@ -34,7 +34,7 @@ def prepare(placed: Placed) -> tuple[Job, dict[str, str]]:
         "events": f"{scratch}/events",
         "stacks": f"{scratch}/stacks",
         "downloads": downloads.folders(placed["env"]),
-        "hooks": f"/tmp/kbisect-{name}/hooks",  # a socket's path has to be short
+        "write_socket": f"/tmp/kbisect-{name}/hooks",  # a socket's path has to be short
         "sources": gifts.for_import_hook(placed["files"]),
         "agent": AGENT,
     }

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any, Literal, TypedDict
 
-from ..supervise.opening import Fork
+from ..supervise.first_logs import EarlyDifference
 
 
 class Order(TypedDict):
@@ -22,13 +22,12 @@ class Order(TypedDict):
     mixed: bool  # the build is a whole environment, and `python` is its own
     limits: dict[str, Any]  # the fields of `Limits`
     trace: bool
-    record: str  # "models" to examine them; "calls" to follow those
+    hooks: list[str]  # optional ones, from `hooks/optional.py`
     values: bool  # whether to read the logs of `fit`
     cpus: int  # devices to simulate
-    eager: bool
     seed: int
     only: list[str]  # the tests to run; empty for all
-    forks: list[Fork]  # where the ends' logs part, if the run may stop on a guess
+    early_differences: list[EarlyDifference]  # by which the run may stop on a guess
     wanted: str  # the name of a value that must be kept
     keep: str  # where a set-up's new files go; empty for a probe
     unset: list[str]  # variables that the run must not inherit
@@ -79,7 +78,7 @@ class Job(Placed):
     events: str
     stacks: str
     downloads: list[str]
-    hooks: str  # the socket for changes to files, where there is no listener
+    write_socket: str  # the socket for changes to files, where there is no listener
     sources: dict[str, str]  # copies of the probe's Python files, for the import hook
     agent: str
 

@@ -3,143 +3,184 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.core.answer import Differ, Route, Searched
-from kbisect.core.ends import Brief
-from kbisect.core.evidence import Seen, try_each, try_like
-from kbisect.core.narrowing import narrow
-from kbisect.core.releases import runs_to_spend, works
+from kbisect.core.answer import Difference, Finding, Route
+from kbisect.core.claims import Judged
+from kbisect.core.evidence import request_like, try_each, try_like, works
+from kbisect.core.goal import Goal
+from kbisect.core.narrowing import Task, narrow
+from kbisect.core.release_runs import runs_to_spend
 from kbisect.core.shortcuts import priced
-from kbisect.history.suspicion import Trace
 from kbisect.model.events import Emit, Notice
 from kbisect.model.target import Target
-from kbisect.model.units import plural
 from kbisect.search.graph import Graph
 from kbisect.search.reduction import reduce
-from kbisect.search.steps import Found, Question, Range
+from kbisect.search.steps import Question
 from kbisect.session.mixes import Group, Mixes
-from kbisect.session.tester import Pool, Request
+from kbisect.session.tester import Request, Tester
 from kbisect.symptoms.base import Symptom
 
 Versions = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
-class Sifted:
-    """How far the search got. `at_fault` is empty unless its result is `Found` or a `Range`."""
+class Cause:
+    """`at_fault` is empty if the search did not get that far."""
 
-    searched: Searched
+    finding: Finding
     at_fault: tuple[Group, ...] = ()
     releases: tuple[str, ...] = ()  # of one at fault: the last good one, any skipped, the first bad
     last_good: str = ""  # the nearest of its releases on the good side that was not yanked
     bad_mix: Target | None = None  # the nearest to the good environment
 
+    @property
+    def package(self) -> str:
+        return self.at_fault[0][0]
 
-def sift(differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit) -> Sifted:
-    """Bisects a row of mixes, each with one more change. The change at which it turns bad is kept,
-    and the row before it is searched again, until those that are kept are bad by themselves."""
-    differ = replace(differ, symptom=differ.symptom.between_mixes())
-    needs, rest = mixes.prerequisites(), mixes.groups()
+
+@dataclass(frozen=True)
+class TriedPin:
+    versions: Versions
+    judged: Judged
+
+
+def find_cause(
+    difference: Difference, goal: Goal, mixes: Mixes, tester: Tester, emit: Emit
+) -> Cause:
+    """Bisects a row of mixes, each with one more package moved than the last.
+
+    The package at which the row turns bad is kept, and the row before it is searched again, until
+    those that are kept are bad by themselves.
+    """
+    difference = replace(difference, symptoms=(difference.symptom.between_mixes(),))
+    needs = mixes.prerequisites()
+    rest = mixes.groups()
     kept: list[Group] = []
-    last, hidden = mixes.bad, False
+    first_bad = mixes.bad
+    skips_hid_it = False
     while True:
         moved = {name for group in kept for name in needs[group[0]]}
         rest = [group for group in rest if group[0] not in moved]
-        alone = _moving(kept, mixes)
-        row = {}
-        for count, group in enumerate(rest, 1):
-            names = [*moved, *(name for each in rest[:count] for name in each)]
-            label = _label([group[0], *set(names) - {group[0]}])
-            row[mixes.mix(mixes.at_bad(names), label).id] = group
-        ids = list(dict.fromkeys([mixes.good.id, alone.id, *row, last.id]))
-        question = Question(Graph.chain(ids), scores={alone.id: 1})
-        searched = _search_row(question, "package", differ, brief, mixes, pool, emit)
-        if not isinstance(result := searched.result, Found | Range):
-            return Sifted(searched)
-        last = mixes.target(result.id if isinstance(result, Found) else result.ids[-1])
-        hidden |= isinstance(result, Range)
-        if last.id not in row or last == alone:
-            kept = _fewest(kept, differ.symptom, mixes, pool) if hidden else kept
-            return _first_release(differ, kept, brief, mixes, pool, emit)
-        kept.append(row[last.id])
-        rest = rest[: rest.index(row[last.id])]
+        only_kept = _moving(kept, mixes)
+        row = _row(moved, rest, mixes)
+        ids = list(dict.fromkeys([mixes.good.id, only_kept.id, *row, first_bad.id]))
+        question = Question(Graph.chain(ids), scores={only_kept.id: 1})
+        finding = _narrowed(question, difference, goal, mixes, tester, emit)
+        if finding.outcome not in ("found", "range"):
+            return Cause(finding)
+        first_bad = mixes.target(finding.suspects[-1])
+        skips_hid_it |= finding.outcome == "range"
+        if first_bad.id not in row or first_bad == only_kept:
+            break
+        kept.append(row[first_bad.id])
+        rest = rest[: rest.index(kept[-1])]
+    if skips_hid_it:
+        kept = _fewest(kept, difference.symptom, mixes, tester)
+    return _first_release(difference, kept, goal, mixes, tester, emit)
+
+
+def _row(moved: set[str], rest: Sequence[Group], mixes: Mixes) -> dict[str, Group]:
+    """The id of each mix, and the group that it moves beyond the one before it."""
+    row = {}
+    names = list(moved)
+    for group in rest:
+        names += group
+        label = _label([group[0], *set(names) - {group[0]}])
+        row[mixes.mix(mixes.at_bad(names), label).id] = group
+    return row
 
 
 def _moving(groups: Sequence[Group], mixes: Mixes) -> Target:
-    needs, leaders = mixes.prerequisites(), [group[0] for group in groups]
-    return mixes.mix(mixes.at_bad(n for each in leaders for n in needs[each]), _label(leaders))
+    needs = mixes.prerequisites()
+    leaders = [group[0] for group in groups]
+    names = (name for leader in leaders for name in needs[leader])
+    return mixes.mix(mixes.at_bad(names), _label(leaders))
 
 
-def _fewest(kept: list[Group], symptom: Symptom, mixes: Mixes, pool: Pool) -> list[Group]:
+def _fewest(kept: list[Group], symptom: Symptom, mixes: Mixes, tester: Tester) -> list[Group]:
     """Drops the groups that were kept only because a mix without them could not be imported."""
 
     def suffice(subsets: Sequence[list[Group]]) -> list[bool]:
-        requests = [Request.judged(_moving(each, mixes), "search", symptom) for each in subsets]
-        return [seen.verdict.value == "bad" for seen in try_each(requests, 1, pool)]
+        requests = [Request.judged(_moving(subset, mixes), symptom) for subset in subsets]
+        return [judged.is_bad for judged in try_each(requests, 1, tester)]
 
-    alone = next(([group] for group in kept if suffice([[group]])[0]), None)
-    return alone or reduce(kept, kept, suffice, pool.slots)
+    for group in kept:
+        if suffice([[group]])[0]:
+            return [group]
+    return reduce(kept, kept, suffice, tester.slots)
 
 
 def _label(names: Sequence[str]) -> str:
-    return "new " + "".join(names[:1]) + (f" +{len(names) - 1}" if len(names) > 1 else "")
+    more = f" +{len(names) - 1}" if len(names) > 1 else ""
+    return "new " + "".join(names[:1]) + more
 
 
-def _search_row(
-    row: Question, noun: str, differ: Differ, brief: Brief, mixes: Mixes, pool: Pool, emit: Emit
-) -> Searched:
-    questions = [priced(row, differ, brief)]
-    (result,) = narrow(questions, [differ.symptom], brief.hints, mixes.target, noun, pool, emit)
+def _narrowed(
+    row: Question, difference: Difference, goal: Goal, mixes: Mixes, tester: Tester, emit: Emit
+) -> Finding:
     route = Route(mixes.good, mixes.bad, broke=True)
-    learned = f"{plural(len(mixes.suspects()), 'changed package')} that the probe needs"
-    return Searched(differ.ends, differ.symptom, route, row.graph, Trace({}), learned, result)
+    task = Task(difference.ends, difference.symptom, route, priced(row, difference, goal))
+    return narrow([task], goal.hints, mixes, tester, emit)[0]
 
 
 def _first_release(
-    differ: Differ, kept: list[Group], brief: Brief, mixes: Mixes, pool: Pool, emit: Emit
-) -> Sifted:
+    difference: Difference, kept: list[Group], goal: Goal, mixes: Mixes, tester: Tester, emit: Emit
+) -> Cause:
     """Searches the releases of the package at fault. With none, it confirms the bad mix."""
-    name, worst = kept[0][0], _moving(kept, mixes)
-    emit(Notice(f"At fault: {', '.join(each for group in kept for each in group)}."))
+    name = kept[0][0]
+    emit(Notice(f"At fault: {', '.join(package for group in kept for package in group)}."))
     good, bad = mixes.versions(name)
-    is_one = len(kept) == 1 and good and bad
-    row = {mixes.good.id: good or ""}
-    for version in mixes.releases_between(name) if is_one else ():
-        row[mixes.mix({name: version}, f"{name} {version}").id] = version
-    row[worst.id] = bad or ""
-    question = Question(Graph.chain(list(row)))
-    searched = _search_row(question, mixes.noun, differ, brief, mixes, pool, emit)
-    if not isinstance(result := searched.result, Found | Range):
-        return Sifted(searched)
-    ids = [result.id] if isinstance(result, Found) else result.ids
-    releases = tuple(row[id] for id in (*searched.graph.parents[ids[0]], *ids)) if is_one else ()
-    before = list(row.values())[: list(row).index(ids[0])] if is_one else []
-    last_good = next((each for each in reversed(before) if not mixes.is_yanked(name, each)), "")
-    return Sifted(searched, tuple(kept), releases, last_good, mixes.target(ids[-1]))
+    has_releases = len(kept) == 1 and good and bad
+    versions = {mixes.good.id: good or ""}  # by the id of their mix
+    if has_releases:
+        for version in mixes.releases_between(name):
+            versions[mixes.mix({name: version}, f"{name} {version}").id] = version
+    versions[_moving(kept, mixes).id] = bad or ""
+    finding = _narrowed(
+        Question(Graph.chain(list(versions))), difference, goal, mixes, tester, emit
+    )
+    if finding.outcome not in ("found", "range"):
+        return Cause(finding)
+
+    cause = Cause(finding, tuple(kept), bad_mix=mixes.target(finding.suspects[-1]))
+    if not has_releases:
+        return cause
+    before = list(versions.values())[: list(versions).index(finding.suspects[0])]
+    releases = (before[-1], *(versions[id] for id in finding.suspects))
+    installable = (version for version in reversed(before) if not mixes.is_yanked(name, version))
+    return replace(cause, releases=releases, last_good=next(installable, ""))
 
 
-def smallest_pin(sifted: Sifted, mixes: Mixes, pool: Pool) -> tuple[Versions, Seen | None]:
+def smallest_pin(cause: Cause, mixes: Mixes, tester: Tester) -> TriedPin | None:
     """The least change with which the bad environment works, or else gets furthest."""
-    needs, name = mixes.prerequisites(), sifted.at_fault[0][0]
+    finding = cause.finding
 
-    def back(groups: Sequence[Group]) -> Versions:
-        leaders = {group[0] for group in groups}
-        return {name: mixes.versions(name)[0] for name in needs if needs[name] & leaders}
+    def tried(versions: Versions) -> TriedPin:
+        request = request_like(finding, mixes.mix(versions, "pinned", from_bad=True))
+        return TriedPin(versions, try_like(finding, [request], tester)[0])
 
-    pins = sorted((back([group]) for group in sifted.at_fault), key=len)
-    pins += [back(sifted.at_fault)]
-    newest: list[Versions] = []
-    if sifted.releases and len(pins[0]) == 1:
-        pins = [{name: sifted.last_good}, *pins] if sifted.last_good else pins
-        if runs_to_spend(sifted.searched) > 1 and (version := mixes.newest(name)):
-            newest = [{name: version}]
-    pins = [pin for pin in pins if not any(map(mixes.is_yanked, pin, pin.values()))]
-    tried: list[tuple[Versions, Seen]] = []
-    for pin in (*newest, *pins):
-        (seen,) = try_like(sifted.searched, [mixes.mix(pin, "pinned", from_bad=True)], pool)
-        is_clean = seen.verdict.value == "good"
-        if is_clean and works(seen.run, sifted.searched.ends.good_run):
-            return pin, seen
-        tried += [(pin, seen)] if pin in pins else []
-        if is_clean and tried:  # this cause is gone, and it fails further on
-            return tried[-1]
-    return tried[-1] if tried else ({}, None)
+    pins = sorted((_going_back([group], mixes) for group in cause.at_fault), key=len)
+    pins.append(_going_back(cause.at_fault, mixes))
+    moves_alone = cause.releases and len(pins[0]) == 1
+    if moves_alone and cause.last_good:
+        pins.insert(0, {cause.package: cause.last_good})
+
+    newest = mixes.newest(cause.package) if moves_alone and runs_to_spend(finding) > 1 else None
+    if newest:
+        upgrade = tried({cause.package: newest})
+        if upgrade.judged.is_good and works(upgrade.judged.run, finding.ends.good_run):
+            return upgrade
+
+    last = None
+    for versions in pins:
+        if not any(map(mixes.is_yanked, versions, versions.values())):
+            last = tried(versions)
+            if last.judged.is_good:  # this cause is gone, though it may fail further on
+                break
+    return last
+
+
+def _going_back(groups: Sequence[Group], mixes: Mixes) -> Versions:
+    """The good versions of these groups, and of all that needs them."""
+    needs = mixes.prerequisites()
+    leaders = {group[0] for group in groups}
+    return {name: mixes.versions(name)[0] for name in needs if needs[name] & leaders}

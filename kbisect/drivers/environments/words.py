@@ -1,30 +1,42 @@
 """Says which packages are at fault, and joins that with the search for one's commit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from packaging.version import Version
 
 from kbisect.builds.listings import UNKNOWN
+from kbisect.core.answer import Finding
+from kbisect.core.claims import Pin
 from kbisect.drivers.environments.all_causes import Mended
-from kbisect.drivers.environments.one_cause import Sifted
+from kbisect.drivers.environments.one_cause import Cause
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.model.privacy import scrub
-from kbisect.model.result import Change, Culprit, Difference, Findings, Package, Reason
+from kbisect.model.report import Block, Heading, Part, Position, Prose, Section, command, paragraphs
+from kbisect.model.result import Blamed, Change, Direction, Package, Reason, SymptomResult
 from kbisect.model.units import listing
-from kbisect.report.words.next_step import command_for
+from kbisect.report import issue, screen
+from kbisect.report.keys import confidence_of
+from kbisect.report.words import commands
 from kbisect.session.mixes import Mixes
-from kbisect.session.repositories import Unconfirmed
-from kbisect.store.results import COMMIT
-from kbisect.symptoms.failures import happened
+from kbisect.session.parts import Session
+from kbisect.session.repositories import Unconfirmed, comparison_link
+from kbisect.store.results import Stored
+from kbisect.symptoms.failures import happened, shorten
 
 _MOST_LISTED = 20
 
 
-def differ_in(mixes: Mixes) -> str:
-    count = len({*mixes.mixer.differing(), *mixes.mixer.unvaried})
-    return f"{count} packages differ." if count != 1 else "1 package differs."
+@dataclass(frozen=True)
+class _Blame:
+    """One cause, as the result has it."""
+
+    packages: list[Package]
+    sentence: str
+    result: SymptomResult
+    reason: Reason | None
 
 
 def notes(mixes: Mixes) -> list[str]:
@@ -61,153 +73,161 @@ def _change(package: Package) -> str:
     return f"{package.name} {package.good or package.bad} ({'added' if package.bad else 'removed'})"
 
 
-def blaming(
-    findings: Findings, packages: Sequence[Package], headline: str, advice: str = ""
-) -> Findings:
-    """A set of packages that no single release stands for."""
-    story = replace(findings._story, headline=headline, advice=advice, suspects=[])
-    return replace(
-        findings,
-        outcome="range",
-        reason=Reason.PACKAGES.value,
-        direction="broke",
-        culprit=None,
-        suspects=[package.name for package in packages],
-        packages=list(packages),
-        _story=story,
-    )
-
-
-def blaming_python(findings: Findings, good: str, bad: str) -> Findings:
-    headline = f"Python itself is at fault: {good} -> {bad}."
-    advice = f"The good packages pass on Python {good} and fail on {bad}. Stay on {good} for now."
-    return blaming(findings, [Package("python", good, bad)], headline, advice)
-
-
-def with_packages(findings: Findings, mended: Mended, mixes: Mixes, options: Options) -> Findings:
-    """The top-level keys describe the first cause."""
-    answers = [_blaming_one(findings, cause, mixes) for cause in mended.causes]
-    first, said = answers[0], " ".join(each._story.headline for each in answers)
-    if answers[1:]:
-        said = f"There are {len(answers)} causes. {said}"
-    step, command = _to_pin(mended, mixes, options)
-    carried = (note for cause in mended.causes for note in _carried(cause, mixes))
-    story = replace(
-        first._story,
-        headline=f"{differ_in(mixes)} {said}",
-        next_step=step,
-        install=command,
-        notes=[*carried, *first._story.notes],
-        unfinished=mended.paused,
-    )
-    symptoms = [
-        Difference(
-            cause.searched.symptom.description,
-            a.outcome,
-            a.direction,
-            a.culprit,
-            a.suspects,
-            _changes(cause, a),
-        )
-        for cause, a in zip(mended.causes, answers, strict=True)
-    ]
-    packages = list(dict.fromkeys(package for each in answers for package in each.packages))
-    return replace(first, packages=packages, symptoms=symptoms, _story=story)
-
-
-def _blaming_one(findings: Findings, sifted: Sifted, mixes: Mixes) -> Findings:
-    packages = [Package(name, *mixes.versions(name)) for group in sifted.at_fault for name in group]
+def _blame(cause: Cause, mixes: Mixes) -> _Blame:
+    packages = [Package(name, *mixes.versions(name)) for group in cause.at_fault for name in group]
     how_many = "One is at fault" if len(packages) == 1 else f"{len(packages)} are at fault together"
-    headline = f"{how_many}: {', '.join(map(_change, packages))}."
-    name, releases = packages[0].name, sifted.releases
-    if len(releases) > 2:
-        headline += f" It changed at one of {', '.join(releases[1:])}; skipped runs hide which."
-        findings = blaming(findings, packages, headline)
-        return replace(findings, reason=Reason.SKIPPED.value, suspects=list(releases[1:]))
+    said = f"{how_many}: {', '.join(map(_change, packages))}."
+    symptom = cause.finding.symptom.description
+    releases = list(cause.releases)
     if not releases:
-        return blaming(findings, packages, headline)
-    good, bad = (as_version(each) or Version("0") for each in releases)
-    version, which = (releases[1], "bad") if good <= bad else (releases[0], "fixed")
-    return replace(
-        blaming(findings, packages, f"{headline} The first {which} release is {name} {version}."),
-        outcome="found",
-        reason=None,
-        direction="broke" if which == "bad" else "fixed",
-        culprit=Culprit(version, f"{name} {version}"),
-        suspects=[version],
-    )
+        result = SymptomResult(symptom, "range", "broke", None, [p.name for p in packages], [])
+        return _Blame(packages, said, result, Reason.PACKAGES)
+    if len(releases) > 2:
+        said += f" It changed at one of {', '.join(releases[1:])}; skipped runs hide which."
+        result = SymptomResult(symptom, "range", "broke", None, releases[1:], [])
+        return _Blame(packages, said, result, Reason.SKIPPED)
+
+    good, bad = (as_version(release) or Version("0") for release in releases)
+    direction: Direction = "broke" if good <= bad else "fixed"
+    version = releases[1] if good <= bad else releases[0]
+    culprit = Blamed(version, f"{cause.package} {version}")
+    said += f" The first {'bad' if good <= bad else 'fixed'} release is {culprit.subject}."
+    behaviour = symptom if good <= bad else "it behaves as in the good environment"
+    change = Change(version, culprit.subject, behaviour)
+    result = SymptomResult(symptom, "found", direction, culprit, [version], [change])
+    return _Blame(packages, said, result, None)
 
 
-def _changes(cause: Sifted, answer: Findings) -> list[Change]:
-    culprit, broke = answer.culprit, answer.direction == "broke"
-    behaviour = (
-        cause.searched.symptom.description if broke else "it behaves as in the good environment"
-    )
-    return [Change(culprit.id, culprit.subject, behaviour)] if culprit else []
+def headline(mended: Mended, mixes: Mixes) -> str:
+    count = len({*mixes.mixer.differing(), *mixes.mixer.unvaried})
+    said = ["1 package differs." if count == 1 else f"{count} packages differ."]
+    if len(mended.causes) > 1:
+        said.append(f"There are {len(mended.causes)} causes.")
+    said += [_blame(cause, mixes).sentence for cause in mended.causes]
+    return " ".join(said)
 
 
-def _carried(sifted: Sifted, mixes: Mixes) -> list[str]:
-    needs, names = mixes.prerequisites(), [name for group in sifted.at_fault for name in group]
-    carried = ", ".join(sorted({n for name in names for n in needs.get(name, ())} - {*names}))
-    return (
-        [f"{names[0]} cannot move without {carried}, which alone did no harm."] if carried else []
-    )
-
-
-def _to_pin(mended: Mended, mixes: Mixes, options: Options) -> tuple[str, str]:
+def blaming_packages(mended: Mended, mixes: Mixes, session: Session) -> Part:
+    blames = [_blame(cause, mixes) for cause in mended.causes]
+    carried = [note for cause in mended.causes for note in _carried(cause, mixes)]
+    part = _part(mended.causes[0].finding, blames, headline(mended, mixes), carried, session)
+    pip = commands.pip_of(session.options)
+    part.screen.append(Section(Position.MORE, _what_to_pin(mended, mixes, pip)))
     if mended.pin:
-        versions, stand_ins = mended.pin.versions, mixes.mixer.stand_ins
-        installable = replace(
-            mended.pin,
-            versions=tuple(each for each in versions if each not in stand_ins),
-            beside=tuple(source for each, source in stand_ins.items() if each in versions),
+        works = Prose(
+            "The script works after", commands.install(_to_install(mended.pin, mixes), "pip")
         )
-        return "Your script worked in the bad environment with this:", command_for(
-            installable, options
-        )
-    if mended.paused:
-        return "The time budget ended before a pin was found. Run the same command to go on.", ""
-    if not (seen := mended.unmended):
-        return "There is no release to go back to that has not been yanked.", ""
-    if seen.verdict.value == "bad":
-        return "Going back on that alone does not mend the bad environment.", ""
-    return f"No pin was seen to work. The last one that was tried: {happened(seen.run)}", ""
+        part.report.append(Section(Position.ANSWER, [works]))
+    return replace(part, is_paused=mended.is_paused)
 
 
-def without_commit(outer: Findings, obstacle: Exception, link: str) -> Findings:
-    note = f"Its commit is not known: {str(obstacle).splitlines()[0]}"
+def blaming_python(finding: Finding, pythons: tuple[str, str], session: Session) -> Part:
+    good, bad = pythons
+    said = f"Python itself is at fault: {good} -> {bad}."
+    result = SymptomResult(finding.symptom.description, "range", "broke", None, ["python"], [])
+    blame = _Blame([Package("python", good, bad)], said, result, Reason.PACKAGES)
+    part = _part(finding, [blame], said, [], session)
+    step = f"The good packages pass on Python {good} and fail on {bad}. Stay on {good} for now."
+    part.screen.append(Section(Position.MORE, [Prose(step)]))
+    return part
+
+
+def _part(
+    finding: Finding, blames: Sequence[_Blame], said: str, notes: Sequence[str], session: Session
+) -> Part:
+    """A section with a name gives way to that of the search for the commit."""
+    notes = [*notes, *session.notes.texts]
+    first = asdict(blames[0].result)
+    packages = dict.fromkeys(package for blame in blames for package in blame.packages)
+    keys = {
+        **{key: first[key] for key in ("outcome", "direction", "culprit", "suspects")},
+        "reason": blames[0].reason,
+        "confidence": confidence_of(finding, session.options.flaky),
+        "symptoms": [asdict(blame.result) for blame in blames],
+        "packages": list(map(asdict, packages)),
+    }
+    symptom = screen.what_broke([finding], session.here.probe)
+    seen, traceback = issue.expected_and_seen([finding])
+    changes = ", ".join(map(_change, blames[0].packages))
+    return Part(
+        "answer",
+        keys,
+        screen=[
+            Section(Position.TOP, list(map(Prose, notes))),
+            Section(Position.ANSWER, symptom, name="symptom"),
+            Section(Position.ANSWER, [Heading(said)]),
+        ],
+        report=[
+            issue.script(session),
+            replace(seen, name="seen"),
+            replace(traceback, name="traceback"),
+            Section(Position.ANSWER, [Heading(said)]),
+            *issue.details(finding.ends, notes, session),
+        ],
+        title=f"With {changes}: {shorten(finding.symptom.description, 100)}",
+    )
+
+
+def _carried(cause: Cause, mixes: Mixes) -> list[str]:
+    needs = mixes.prerequisites()
+    names = {name for group in cause.at_fault for name in group}
+    carried = {needed for name in names for needed in needs.get(name, ())} - names
+    if not carried:
+        return []
+    others = ", ".join(sorted(carried))
+    return [f"{cause.package} cannot move without {others}, which alone did no harm."]
+
+
+def _to_install(pin: Pin, mixes: Mixes) -> Pin:
+    """A version that the index lacks is installed from where the runs had it."""
+    sources = mixes.mixer.stand_ins
+    from_index = tuple(version for version in pin.versions if version not in sources)
+    beside = tuple(source for version, source in sources.items() if version in pin.versions)
+    return replace(pin, versions=from_index, beside=beside)
+
+
+def _what_to_pin(mended: Mended, mixes: Mixes, pip: str) -> list[Block]:
+    if mended.pin:
+        install = commands.install(_to_install(mended.pin, mixes), pip)
+        return [Prose("Your script worked in the bad environment with this:"), command(install)]
+    if mended.is_paused:
+        said = "The time budget ended before a pin was found. Run the same command to go on."
+    elif not mended.unmended:
+        said = "There is no release to go back to that has not been yanked."
+    elif mended.unmended.is_bad:
+        said = "Going back on that alone does not mend the bad environment."
+    else:
+        said = f"No pin was seen to work. The last that was tried: {happened(mended.unmended.run)}"
+    return [Prose(said)]
+
+
+def without_commit(obstacle: BaseException, options: Options) -> Part:
+    why = "".join(str(obstacle).splitlines()[:1]) or "You stopped the search for it."
+    said = f"Its commit is not known: {why}"
     if isinstance(obstacle, Unconfirmed):
-        note += f" To search its commits there, add --repo {obstacle.url}"
-    note = scrub(note + (f" All its changes: {link}" if link else ""))
-    return replace(outer, _story=replace(outer._story, notes=[*outer._story.notes, note]))
+        said += f" To search its commits there, add --repo {obstacle.url}"
+    link = comparison_link(options) if isinstance(obstacle, Exception) else ""
+    changes = paragraphs(scrub(link and f"All its changes: {link}"))
+    on_screen = Section(Position.ANSWER, [Prose(scrub(said)), *changes])
+    return Part("commit", screen=[on_screen], report=[Section(Position.ANSWER, changes)])
 
 
-def with_commit(outer: Findings, inner: Findings, package: str) -> Findings:
-    """The commit, if `inner` found it. Otherwise the release stays the answer."""
-    ours, theirs = outer._story, inner._story
-    notes = [replace(note, position=None) for note in ours.runs]
-    notes += [replace(note, log=f"{COMMIT}/{note.log}") for note in theirs.runs]
-    runs = outer.runs + inner.runs
-    if inner.outcome not in ("found", "paused"):
-        said = f"The search for its commit ended without one. {theirs.headline}"
-        return replace(
-            outer, runs=runs, _story=replace(ours, runs=notes, notes=[*ours.notes, said])
-        )
-    story = replace(
-        theirs,
-        search_id=ours.search_id,
-        headline=f"{ours.headline} In {package}: {theirs.headline}"
-        if outer.symptoms[1:]
-        else f"{ours.headline.rpartition(' The first ')[0]} {theirs.headline}",
-        notes=list(dict.fromkeys([*ours.notes, *theirs.notes])),
-        next_step=ours.next_step,
-        install=ours.install,
-        command=ours.command,
-        runs=notes,
-    )
-    others = [
-        s for s in outer.symptoms if not (s.culprit and s.culprit.subject.startswith(f"{package} "))
-    ]
-    return replace(
-        inner, runs=runs, symptoms=[*inner.symptoms, *others], packages=outer.packages, _story=story
-    )
+def about_commit(outer: Stored, inner: Stored, package: str) -> Part:
+    ours = outer.part("answer")
+    theirs = inner.part("answer")
+    assert ours and theirs
+    if theirs.keys["outcome"] not in ("found", "paused"):
+        said = Prose(f"The search for its commit ended without one. {theirs.title}")
+        section = Section(Position.ANSWER, [said])
+        return Part("commit", screen=[section], report=[section])
+
+    def is_another_cause(symptom: dict[str, Any]) -> bool:
+        return not (symptom["culprit"] and symptom["culprit"]["subject"].startswith(f"{package} "))
+
+    others = filter(is_another_cause, ours.keys["symptoms"])
+    keys = {"direction": None, "culprit": None, "suspects": [], **theirs.keys}
+    keys["symptoms"] = [*theirs.keys.get("symptoms", ()), *others]
+    on_screen = [Section(Position.ANSWER, [], name="symptom"), *theirs.screen]
+    in_report = [Section(Position.ANSWER, [], name=name) for name in ("seen", "traceback")]
+    in_report += [section for section in theirs.report if section.name != "command"]
+    return replace(theirs, name="commit", keys=keys, screen=on_screen, report=in_report)

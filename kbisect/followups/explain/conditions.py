@@ -1,13 +1,17 @@
 """Does it also happen on another backend, in eager execution, or on one device?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kbisect.core.evidence import Seen
-from kbisect.followups.explain.case import Case
+from kbisect.core.answer import Finding
+from kbisect.core.claims import Judged
+from kbisect.core.evidence import request_like, try_like
+from kbisect.model.target import Target
 from kbisect.projects.backends import VARIABLE
-from kbisect.projects.base import Project
-from kbisect.session.machine import Machine
+from kbisect.session.parts import Session
 from kbisect.session.tester import Condition
+
+EAGER = Condition("in eager execution", hooks=("eager",))
 
 
 @dataclass(frozen=True)
@@ -15,39 +19,46 @@ class Variation:
     """The side of the culprit that has the symptom, under one condition."""
 
     condition: Condition
-    seen: Seen
-    control: Seen | None = None  # the other side, which only a failure needs
+    judged: Judged
+    other_side: Judged | None = None  # only a failure needs this control
 
     @property
     def took_effect(self) -> bool:
-        run = self.seen.run
-        if self.condition.eager:
-            return run.made_eager
+        run = self.judged.run
+        if self.condition == EAGER:
+            compiled = run.hooks.get("eager")
+            return bool(compiled and compiled[-1]["took_effect"])
         if self.condition.one_device:
             return len(run.devices) < 2
         return run.backend in (None, dict(self.condition.env)[VARIABLE])
 
 
-@dataclass(frozen=True)
-class Variations:
-    """All that were tried."""
+def when_it_happens(finding: Finding, session: Session) -> list[Variation]:
+    clean, affected = finding.sides
 
-    tried: list[Variation]
-    backend_is_fixed: bool  # by the script itself
+    def tried(target: Target, conditions: Sequence[Condition]) -> dict[Condition, Judged]:
+        requests = [request_like(finding, target, condition) for condition in conditions]
+        return dict(zip(conditions, try_like(finding, requests, session.tester), strict=True))
+
+    variations = [
+        Variation(*pair) for pair in tried(affected, _conditions(finding, session)).items()
+    ]
+    failing = [
+        each.condition for each in variations if each.took_effect and not each.judged.is_good
+    ]
+    controls = tried(clean, failing)
+    return [replace(each, other_side=controls.get(each.condition)) for each in variations]
 
 
-def when_it_happens(case: Case, project: Project, here: Machine) -> Variations:
-    usual, (spared, affected) = case.ends.bad_run, case.sides
-    backends = here.python.backends if project.has_backends and not here.probe.sets_backend else []
-    others = [name for name in backends if name != usual.backend]
-    conditions = [Condition(f"on {name}", env=((VARIABLE, name),)) for name in others]
-    conditions.append(Condition("in eager execution", eager=True))
+def _conditions(finding: Finding, session: Session) -> list[Condition]:
+    usual = finding.ends.bad_run
+    here = session.here
+    conditions = []
+    if session.catalog.project.has_backends and not here.probe.sets_backend:
+        others = [name for name in here.python.backends if name != usual.backend]
+        conditions += [Condition(f"on {name}", env=((VARIABLE, name),)) for name in others]
+    conditions.append(EAGER)
     if len(usual.devices) > 1:
         first_gpu = tuple(("CUDA_VISIBLE_DEVICES", gpu.id) for gpu in here.gpus[:1])
         conditions.append(Condition("on one device", env=first_gpu, one_device=True))
-
-    tried = list(map(Variation, conditions, case.test([affected] * len(conditions), conditions)))
-    failed = [v.condition for v in tried if v.seen.verdict.value != "good" and v.took_effect]
-    controls = dict(zip(failed, case.test([spared] * len(failed), failed), strict=True))
-    tried = [replace(each, control=controls.get(each.condition)) for each in tried]
-    return Variations(tried, here.probe.sets_backend)
+    return conditions

@@ -3,20 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kbisect.core.evidence import Seen
-from kbisect.followups.explain.case import Case
-from kbisect.history.hunks import Piece, as_patch, pieces_of
+from kbisect.core.answer import Finding
+from kbisect.core.claims import Judged
+from kbisect.core.evidence import request_like, try_like
+from kbisect.history.hunks import Piece, as_patch
 from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.search.reduction import reduce
-
-
-@dataclass(frozen=True)
-class Smallest:
-    """The fewest of the culprit's changes that have its effect."""
-
-    pieces: list[Piece]
-    out_of: int
+from kbisect.session.tester import Tester
 
 
 @dataclass(frozen=True)
@@ -25,40 +19,44 @@ class Undoing:
 
     patch: str
     is_whole_commit: bool
-    seen: Seen
+    judged: Judged
 
 
 def _patched(base: Target, pieces: Sequence[Piece], label: str) -> Target:
     return Target(base.id, "patch", f"{base.name} {label}", patch=as_patch(pieces))
 
 
-def _shipped(case: Case) -> list[Piece]:
-    pieces = pieces_of(case.repository, case.culprit.id, case.searched.trace)
-    return sorted((piece for piece in pieces if piece.ships), key=lambda piece: piece.order)
+def smallest_change(finding: Finding, shipped: list[Piece], tester: Tester) -> list[Piece]:
+    """The fewest of the culprit's hunks that have its effect on its parent."""
+    assert finding.culprit
+    parent = finding.culprit.parent
+    like_culprit = "bad" if finding.route.broke else "good"
 
-
-def smallest_change(case: Case) -> Smallest:
-    shipped = _shipped(case)
+    def with_only(pieces: list[Piece]) -> Target:
+        numbers = "+".join(str(shipped.index(piece) + 1) for piece in pieces)
+        return _patched(parent, pieces, f"with part {numbers}"[:40])
 
     def suffice(subsets: Sequence[list[Piece]]) -> list[bool]:
-        labels = ("+".join(str(shipped.index(piece) + 1) for piece in each) for each in subsets)
-        targets = [
-            _patched(case.parent, subset, f"with part {label}"[:40])
-            for subset, label in zip(subsets, labels, strict=True)
-        ]
-        return [seen.verdict.value == case.like_culprit for seen in case.test(targets)]
+        requests = [request_like(finding, with_only(subset)) for subset in subsets]
+        tried = try_like(finding, requests, tester)
+        return [judged.verdict.value == like_culprit for judged in tried]
 
     ran = [piece for piece in shipped if piece.ran]
-    return Smallest(reduce(shipped, ran, suffice, case.pool.slots), len(shipped))
+    return reduce(shipped, ran, suffice, tester.slots)
 
 
-def mend_bad_end(case: Case, smallest: list[Piece]) -> Undoing:
+def mend_bad_end(
+    finding: Finding, smallest: list[Piece], shipped: list[Piece], tester: Tester
+) -> Undoing:
     # The rest of the commit may depend on the smallest change, or cause the symptom too.
-    for pieces in (smallest, _shipped(case)):
-        changes = [piece.reversed() for piece in pieces] if case.broke else pieces
-        label = f"{'undoing' if case.broke else 'applying'} {plural(len(pieces), 'part')}"
-        target = _patched(case.ends.bad, changes, label)
-        (seen,) = case.test([target])
-        if seen.verdict.value == "good":
+    for pieces in (smallest, shipped):
+        parts = plural(len(pieces), "part")
+        if finding.route.broke:
+            undone = [piece.reversed() for piece in pieces]
+            target = _patched(finding.ends.bad, undone, f"undoing {parts}")
+        else:
+            target = _patched(finding.ends.bad, pieces, f"applying {parts}")
+        (judged,) = try_like(finding, [request_like(finding, target)], tester)
+        if judged.is_good:
             break
-    return Undoing(target.patch, pieces is not smallest, seen)
+    return Undoing(target.patch, pieces is not smallest, judged)

@@ -1,168 +1,144 @@
 """Puts what `explain` found into words."""
 
-import os
-import shlex
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 
-from kbisect.drivers.facts import Facts
-from kbisect.followups.explain import Explained
-from kbisect.followups.explain.case import Case
-from kbisect.followups.explain.conditions import Variation, Variations
-from kbisect.followups.explain.patches import Smallest, Undoing
-from kbisect.followups.explain.releases import Reach, Role
+from packaging.version import Version
+
+from kbisect.core.answer import Finding
+from kbisect.core.claims import Fixed, Releases, StillBroken, Undone
+from kbisect.followups.explain.conditions import EAGER, Variation
+from kbisect.followups.explain.patches import Undoing
+from kbisect.followups.explain.releases import Reach
 from kbisect.history import hunks
+from kbisect.model.observation import Verdict
 from kbisect.model.options import Options
-from kbisect.model.result import Explanation, Hunk, Section
+from kbisect.model.report import Block, Code, Heading, Prose, Table, command
 from kbisect.model.units import plural
-from kbisect.store import results
+from kbisect.report.words import commands, releases
+from kbisect.session.catalog import Catalog
 
-_SAYS = {"good": "clean", "bad": "shows the symptom", "skip": "no verdict"}
-_ROLES = {
-    Role.LAST_WITHOUT: "last release without the commit",
-    Role.FIRST_WITH: "first release with the commit",
-    Role.CHERRY_PICK: "has a cherry-pick of it",
-    Role.FIRST_DESCENDANT: "first release that descends from it",
-    Role.NEWEST: "newest release",
-    Role.DEFAULT_BRANCH: "default branch",
-    Role.LAST_AFFECTED: "last affected release",
-    Role.FIRST_CLEAN: "first clean release",
-}
+PATCH = "suggested.patch"
+_SHOWS = "shows the symptom"
+_FIND_THE_FIX = Prose("This finds the fix:")
 
 
-@dataclass(frozen=True)
-class Answers:
-    """The part of a result that comes from `explain`."""
-
-    explanation: Explanation | None = None
-    sections: list[Section] = field(default_factory=list)
-    patch: str = ""  # makes the bad end pass
-    unfinished: bool = False
+def is_for_the_user(block: Block) -> bool:
+    """A command names folders of their machine."""
+    return block == _FIND_THE_FIX or (isinstance(block, Code) and block.language == "sh")
 
 
-def answers_of(facts: Facts, culprits: Collection[str]) -> Answers:
-    """Without a new explanation, a stored one stands for as long as its culprit does."""
-    explained, options, folder = facts.explained, facts.session.options, facts.session.folder
-    if not explained:
-        earlier = results.stored_findings(folder)
-        if earlier and earlier.explanation and set(earlier.suspects) <= set(culprits):
-            sections, patch = earlier._story.sections, results.stored_patch(folder)
-            return Answers(earlier.explanation, sections, patch)
-        return Answers()
-    first, sections = explained[0], []
-    for each in explained:
-        prefix = f"{each.case.culprit.id[:12]}: " if len(culprits) > 1 else ""
-        own = _sections(each, options, is_first=each is first)
-        sections += [replace(section, title=prefix + section.title) for section in own]
-    if unfinished := not explained[-1].is_finished:
-        again = shlex.join(["kbisect", "explain", os.path.relpath(folder, options.cwd)])
-        sections.append(Section("Paused", "The time budget ended here. To go on, run:", again))
-    pieces = first.smallest.pieces if first.smallest else []
-    smallest = Explanation([Hunk(piece.path, piece.header + piece.text) for piece in pieces])
-    patch = (
-        first.undoing.patch if first.undoing and first.undoing.seen.verdict.value == "good" else ""
-    )
-    return Answers(smallest if first.smallest else None, sections, patch, unfinished)
-
-
-def _sections(explained: Explained, options: Options, is_first: bool) -> Iterator[Section]:
-    case = explained.case
-    if explained.smallest:
-        yield _smallest(case, explained.smallest)
-    if explained.undoing:
-        yield _undoing(case, explained.undoing, is_saved=is_first)
-    if explained.reach:
-        yield _reach(case, explained.reach, options)
-    if explained.variations:
-        yield _variations(case, explained.variations)
-
-
-def _smallest(case: Case, smallest: Smallest) -> Section:
-    text = "The commit makes only this change to the package."
-    if smallest.out_of != 1:
-        effect = "give the same symptom" if case.broke else "fix it"
-        text = (
-            f"Applied to the commit before it, {len(smallest.pieces)} of the commit's "
-            f"{plural(smallest.out_of, 'change')} to the package {effect}. None can be left out."
+def smallest(finding: Finding, pieces: Sequence[hunks.Piece], out_of: int) -> list[Block]:
+    said = "The commit makes only this change to the package."
+    if out_of != 1:
+        effect = "give the same symptom" if finding.route.broke else "fix it"
+        said = (
+            f"Applied to the commit before it, {len(pieces)} of the commit's "
+            f"{plural(out_of, 'change')} to the package {effect}. None can be left out."
         )
-    return Section("The smallest change", text, diff=hunks.joined(smallest.pieces))
+    return [Heading("The smallest change"), Prose(said), Code(hunks.joined(pieces), "diff")]
 
 
-def _undoing(case: Case, undoing: Undoing, is_saved: bool) -> Section:
-    bad, seen = case.ends.bad.name, undoing.seen
-    title, doing = "Does undoing it help?", "Undoing"
-    if not case.broke:
-        title, doing = "Does the fix work on the bad version?", "Applying"
-    if seen.verdict.value == "good":
-        what = "the whole commit" if undoing.is_whole_commit else "that change"
-        text = f"Yes. {doing} {what} makes {bad} pass."
+def undoing(finding: Finding, undone: Undoing, is_saved: bool) -> list[Block]:
+    bad = finding.ends.bad.name
+    judged = undone.judged
+    title = "Does undoing it help?"
+    doing = "Undoing"
+    if not finding.route.broke:
+        title = "Does the fix work on the bad version?"
+        doing = "Applying"
+
+    if judged.is_good:
+        what = "the whole commit" if undone.is_whole_commit else "that change"
+        # Another culprit may still break other tests there.
+        passing = (
+            f"{finding.symptom.test} pass with {bad}" if finding.symptom.test else f"{bad} pass"
+        )
+        said = f"Yes. {doing} {what} makes {passing}."
         if is_saved:
-            text += f" The patch is saved as {results.PATCH}."
-        if undoing.is_whole_commit:
-            text += " The smallest change alone does not."
-        return Section(title, text)
-    if seen.run.build_error:
-        text = f"Unknown. {doing} the commit on {bad} conflicts with other changes"
-    elif seen.verdict.value == "bad":
-        text = f"No. {doing} the commit leaves {bad} with the symptom"
+            said += f" The patch is saved as {PATCH}."
+        if undone.is_whole_commit:
+            said += " The smallest change alone does not."
+        return [Heading(title), Prose(said)]
+    if judged.run.build_error:
+        said = f"Unknown. {doing} the commit on {bad} conflicts with other changes"
+    elif judged.is_bad:
+        said = f"No. {doing} the commit leaves {bad} with the symptom"
     else:
-        text = f"Unknown. {doing} the commit makes {bad} fail in another way"
-    return Section(title, f"{text} ({seen.verdict.detail}). There may be a second cause.")
+        said = f"Unknown. {doing} the commit makes {bad} fail in another way"
+    said += f" ({judged.verdict.detail}). There may be a second cause."
+    return [Heading(title), Prose(said)]
 
 
-def _reach(case: Case, reach: Reach, options: Options) -> Section:
-    if reach.first_with is None:
-        text = "No release has this commit yet."
-    elif reach.verdict(reach.first_with) == case.like_culprit:
-        text = f"It {'came in' if case.broke else 'was fixed'} with {reach.first_with}."
-    else:
-        text = f"{reach.first_with} is the first release with this commit."
-    clean, command = reach.clean_again, ""
+def reach(finding: Finding, reached: Reach, options: Options, catalog: Catalog) -> list[Block]:
+    said = releases.is_it_fixed(finding, reached.releases, options.project)
+    lifetime = reached.releases.lifetimes[finding.suspects[0]] if reached.releases else None
+    end = lifetime.end if lifetime else None
+    clean = ""
+    affected = finding.suspects[0][:12]
+    if isinstance(end, Fixed):
+        clean = end.release
+        if lifetime and lifetime.affected and not isinstance(lifetime.start, Undone):
+            affected = lifetime.affected[-1]
+    elif finding.route.broke and reached.at_tip.is_good:
+        said += " The default branch is clean, so a fix is on its way."
+        clean = reached.tip
+        affected = end.release if isinstance(end, StillBroken) else affected
+    elif finding.route.broke and reached.at_tip.is_bad:
+        said += " The default branch still shows it."
+
+    rows = [["Version", "Result"]]
+    if reached.releases:
+        rows += _rows(finding, reached.releases, reached.cherry_picked)
+    rows.append([f"the default branch, {reached.tip}", _result(reached.at_tip.verdict)])
+    blocks: list[Block] = [Heading("Which releases have it?"), Prose(said.strip()), Table(rows)]
     if clean:
-        text += f" {'It' if clean == reach.first_with else clean} is clean again."
-    elif case.broke and reach.verdict(reach.tip) == "good":
-        text, clean = f"{text} The default branch is clean, so a fix is on its way.", reach.tip
-    elif case.broke and reach.verdict(reach.tip) == "bad":
-        text += " The default branch still shows it."
-    if clean:
-        text += " This finds the fix:"
-        affected = reach.last_affected or case.culprit.name
-        command = options.suggestion(good=clean, bad=affected, budget=None)
-    rows = [["Version", "Role", "Result"]]
-    for ref, roles in reach.roles.items():
-        verdict = reach.seen[ref].verdict
-        detail = f": {verdict.detail}" if verdict.value == "skip" else ""
-        rows.append([ref, "; ".join(_ROLES[role] for role in roles), _SAYS[verdict.value] + detail])
-    return Section("Which releases have it?", text, command, rows)
+        blocks += [_FIND_THE_FIX, command(commands.find_the_fix(clean, affected, options, catalog))]
+    return blocks
 
 
-def _variations(case: Case, variations: Variations) -> Section:
-    usual = case.ends.bad_run
+def _rows(finding: Finding, tried: Releases, cherry_picked: list[Version]) -> list[list[str]]:
+    rows = []
+    for version, run in tried.runs.items():
+        remark = ", which has a cherry-pick of it" if Version(version) in cherry_picked else ""
+        rows.append([version + remark, _result(finding.symptom.judge(run) or Verdict("skip"))])
+    return rows
+
+
+def _result(verdict: Verdict) -> str:
+    if verdict.value == "skip":
+        return f"no verdict: {verdict.detail}".rstrip(": ")
+    return "clean" if verdict.value == "good" else _SHOWS
+
+
+def variations(finding: Finding, tried: Sequence[Variation], sets_backend: bool) -> list[Block]:
+    usual = finding.ends.bad_run
     devices = f" on {len(usual.devices)} devices" if len(usual.devices) > 1 else ""
-    rows = [["Condition", "Result"], [f"as searched: {usual.backend}{devices}", _SAYS["bad"]]]
-    if variations.backend_is_fixed:
+    rows = [["Condition", "Result"], [f"as searched: {usual.backend}{devices}", _SHOWS]]
+    if sets_backend:
         rows.append(["on another backend", "not applicable: the script sets its own"])
     if not devices:
-        rows.append(["on one device", "not applicable: the probe already runs on one"])
-    rows += [[each.condition.name, _variation(case, each)] for each in variations.tried]
-    text = f"At {case.sides[1].name}, one change at a time:"
-    return Section("When does it happen?", text, rows=rows)
+        rows.append(["on one device", "not applicable: the script already runs on one"])
+    rows += [[variation.condition.name, _variation(finding, variation)] for variation in tried]
+    _, affected = finding.sides
+    said = f"At {affected.name}, one change at a time:"
+    return [Heading("When does it happen?"), Prose(said), Table(rows)]
 
 
-def _variation(case: Case, variation: Variation) -> str:
-    condition, seen, control = variation.condition, variation.seen, variation.control
+def _variation(finding: Finding, variation: Variation) -> str:
+    control = variation.other_side
     if not variation.took_effect:
-        compiles = " or compiles no model" if condition.eager else ""
-        return f"not applicable: the probe makes that choice itself{compiles}"
+        compiles = " or compiles no model" if variation.condition == EAGER else ""
+        return f"not applicable: the script makes that choice itself{compiles}"
     if control is None:
         # A tf.distribute strategy does nothing on another backend.
-        devices = seen.run.devices
-        if 0 < len(devices) < len(case.ends.bad_run.devices) and not condition.one_device:
+        devices = variation.judged.run.devices
+        used_fewer = 0 < len(devices) < len(finding.ends.bad_run.devices)
+        if used_fewer and not variation.condition.one_device:
             return f"no symptom, but it used only {', '.join(devices)}"
         return "no symptom"
-    if control.verdict.value != "good":
-        other = "parent" if case.broke else "fixed commit"
+    if not control.is_good:
+        other = "parent" if finding.route.broke else "fixed commit"
         return f"not applicable: the {other} fails too ({control.verdict.detail})"
-    if seen.verdict.value == "bad":
-        return _SAYS["bad"]
-    return f"fails in another way ({seen.verdict.detail})"
+    if variation.judged.is_bad:
+        return _SHOWS
+    return f"fails in another way ({variation.judged.verdict.detail})"

@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import fmean, median
 from typing import Any
 
-from kbisect.model.examined import Examined, ExaminedLayer, Summary
+from kbisect.followups.models.examined import Examined, ExaminedLayer, Summary
 from kbisect.model.result import Stage
 
 Summaries = Sequence[Summary] | None

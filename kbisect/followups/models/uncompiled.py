@@ -11,6 +11,6 @@ def works_without_training(ends: Ends, probe: Probe, tester: Tester) -> bool:
     uncompiled = saved_model.without_training(probe)
     if not (uncompiled and ends.bad_run.failed):
         return False
-    request = Request(ends.bad, "explain", ends.bad_run.limits, probe=uncompiled)
+    request = Request(ends.bad, ends.bad_run.limits, is_evidence=False, probe=uncompiled)
     (run,) = tester.observe([request])
     return run.exit_code == 0 and run.lines == ends.good_run.lines

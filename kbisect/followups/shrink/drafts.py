@@ -12,6 +12,7 @@ from itertools import chain
 from kbisect.followups.shrink import code, inlining, replaying, slicing
 from kbisect.followups.shrink.code import Body
 from kbisect.followups.shrink.feeding import feeding
+from kbisect.followups.shrink.recorded import recording_of
 from kbisect.followups.shrink.slicing import Spot
 from kbisect.model.observation import Observation, Sign
 from kbisect.probe.model import Probe
@@ -73,7 +74,7 @@ def _replays(
     raises = sign.kind == "raises" and not _raised_by_user(sign)
     error = sign.error if raises else None
     steps = recorded.steps if recorded.stopped == "symptom" or raises else 0
-    body = replaying.replayed(recorded.recording, program, error, max(steps, raises))
+    body = replaying.replayed(recording_of(recorded), program, error, max(steps, raises))
     if not body:
         return
     if raises or sign.kind in ("warns", "hangs"):
@@ -82,7 +83,7 @@ def _replays(
     looking = _own_frames(sign)[-1:] if sign.kind == "raises" else prints
     is_known = looking and program and sign.kind != "nan"
     yield replaying.observing_results(
-        body, feeding(program, looking, recorded.recording) if is_known else None
+        body, feeding(program, looking, recording_of(recorded)) if is_known else None
     )
 
 
@@ -93,9 +94,9 @@ def _slices(
     if not body:
         return
     spots = _own_frames(sign)
-    slicing.as_it_ran(body, recorded.recording, [*spots, *prints])
+    slicing.as_it_ran(body, recording_of(recorded), [*spots, *prints])
     if made_up:
-        slicing.with_made_up_data(body, recorded.recording)
+        slicing.with_made_up_data(body, recording_of(recorded))
     if sign.kind == "raises":
         body = slicing.ending_in_error(body, spots)
     if sign.kind in ("raises", "warns", "hangs"):

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from kbisect.followups.shrink import code
 from kbisect.followups.shrink.code import Body
+from kbisect.followups.shrink.recorded import Recorded
 from kbisect.followups.shrink.slicing import Spot
-from kbisect.model.observation import Recorded
 
 
 def spots_of(stack: str) -> list[Spot]:

@@ -40,7 +40,7 @@ class Setting:
 def setting_of(run: Observation, sign: Sign, module: str, seed: int | None) -> Setting:
     """Takes a run that shows the sign, and the seed under which the search saw it."""
     is_keras_3 = "numpy" in run.versions and not run.versions.get("keras", "2").startswith("2")
-    is_seeded = run.dice and (
+    is_seeded = run.draws and (
         sign.kind in ("nan", "differs") or not sign.error or sign.error.type == "AssertionError"
     )
     return Setting(

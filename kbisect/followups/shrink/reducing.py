@@ -5,11 +5,10 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from kbisect.core.answer import Searched
+from kbisect.core.answer import Finding
 from kbisect.followups.shrink import code, drafts, edits, layout
 from kbisect.followups.shrink.trials import Kept, Trials
 from kbisect.model.errors import OutOfTime
-from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
 
 MOST_RUNS = 60
@@ -54,11 +53,11 @@ class Shrunk:
         return not self.reads
 
 
-def shrink(searched: Searched, catalog: Catalog, session: Session) -> Shrunk | Refusal | OwnFault:
-    if searched.certainty.flaky or session.options.flaky:
+def shrink(finding: Finding, session: Session) -> Shrunk | Refusal | OwnFault:
+    if finding.certainty.flaky or session.options.flaky:
         return Refusal.FLAKY
     try:
-        trials = Trials.of(searched, catalog, session)
+        trials = Trials.of(finding, session)
         if trials is None:
             return Refusal.UNCHECKABLE
         first = _first_version(trials)

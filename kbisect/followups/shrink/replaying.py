@@ -13,8 +13,9 @@ from kbisect.agent.recording.replay import OWN, STREAM
 from kbisect.followups.shrink import code
 from kbisect.followups.shrink.code import Body
 from kbisect.followups.shrink.feeding import spots_of
+from kbisect.followups.shrink.recorded import Recorded
 from kbisect.followups.shrink.slicing import Spot
-from kbisect.model.observation import Raised, Recorded
+from kbisect.model.observation import Raised
 from kbisect.symptoms.places import place_of
 
 _MARGIN = 2  # times as many steps as the recorded run took to show the symptom

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from kbisect.followups.shrink import code
 from kbisect.followups.shrink.checks import noun_for
 from kbisect.followups.shrink.code import Body
-from kbisect.model.observation import Recorded
+from kbisect.followups.shrink.recorded import Recorded
 
 Spot = tuple[str, int]  # a file's name and a line
 

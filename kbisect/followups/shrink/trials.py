@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kbisect.agent.hooks.statements import last_of
-from kbisect.core.answer import Searched
-from kbisect.core.evidence import sides_of
-from kbisect.core.releases import works
+from kbisect.core.answer import Finding
+from kbisect.core.evidence import works
 from kbisect.followups.shrink import checks, drafts, layout
 from kbisect.followups.shrink.checks import Check, Observed
 from kbisect.followups.shrink.code import Body
 from kbisect.followups.shrink.drafts import Draft
+from kbisect.followups.shrink.recorded import HOOK, observed_in, recording_of
 from kbisect.history.refs import as_version
 from kbisect.model.events import Notice
 from kbisect.model.observation import FIRST_SEED, Limits, Observation, Sign
@@ -21,13 +21,12 @@ from kbisect.model.privacy import scrub
 from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.projects import backends
-from kbisect.session.catalog import Catalog
 from kbisect.session.parts import Session
-from kbisect.session.tester import Condition, Request
+from kbisect.session.tester import Condition, Request, Tester
 from kbisect.store.inputs import files_read, variables_read
-from kbisect.store.results import REPRODUCER
 from kbisect.symptoms import bounds, failures
 
+REPRODUCER = "reproducer.py"
 _OTHER_SEED = 7919  # a reproducer that is run by hand gets none from kbisect
 _SAME_WORDS = 0.7  # the names in a message change as a draft shrinks
 
@@ -48,7 +47,7 @@ class Trials:
     """What all drafts of one reproducer are held against."""
 
     session: Session
-    searched: Searched
+    finding: Finding
     clean: Target  # the side without the symptom
     affected: Target
     usual: dict[Target, Observation]  # what the user's probe did on each
@@ -60,24 +59,18 @@ class Trials:
     _tried: dict[tuple[str, bool, str], Kept | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, searched: Searched, catalog: Catalog, session: Session) -> "Trials | None":
+    def of(cls, finding: Finding, session: Session) -> "Trials | None":
         """None if no script could check for this symptom."""
-        symptom = searched.symptom
-        clean, affected = sides_of(searched, catalog)
-        usual = {}
-        for side in (clean, affected):
-            alike = searched.runs_at(side.id, session.pool.records())
-            judged = (run for run in alike if symptom.judge(run) and run.lines is not None)
-            usual[side] = (
-                min(judged, key=lambda run: run.seed or 0, default=None)
-                or (session.pool.observe([Request.judged(side, "explain", symptom)])[0])
-            )
+        symptom = finding.symptom
+        clean, affected = finding.sides
+        usual = {side: _usual_run(finding, side, session.tester) for side in (clean, affected)}
         run = usual[clean if symptom.is_absence else affected]
-        if not (sign := symptom.sign(run)):
+        sign = symptom.sign(run)
+        if not sign:
             return None
-        module = run.package or catalog.project.module
-        setting = layout.setting_of(run, sign, module, searched.certainty.seed)
-        return cls(session, searched, clean, affected, usual, sign, setting)
+        module = run.package or session.catalog.project.module
+        setting = layout.setting_of(run, sign, module, finding.certainty.seed)
+        return cls(session, finding, clean, affected, usual, sign, setting)
 
     @property
     def runs(self) -> int:
@@ -88,12 +81,14 @@ class Trials:
         return self.clean if self.sign.at_good else self.affected
 
     def drafts(self) -> Iterator[Draft]:
-        session, symptom, usual = self.session, self.searched.symptom, self.usual[self._showing]
-        session.notes(Notice(f"Recording what the probe does at {self._showing.name}."))
-        following = Condition("followed", record="calls")
+        session = self.session
+        symptom = self.finding.symptom
+        usual = self.usual[self._showing]
+        session.notes(Notice(f"Recording what your script does at {self._showing.name}."))
+        following = Condition("followed", hooks=(HOOK,))
         only = (symptom.test,) if symptom.test else ()
-        request = Request(self._showing, "explain", symptom.limits, seed=usual.seed)
-        (recorded,) = session.pool.observe([replace(request, condition=following, only=only)])
+        request = Request(self._showing, symptom.limits, is_evidence=False, seed=usual.seed)
+        (recorded,) = session.tester.observe([replace(request, condition=following, only=only)])
         self._made.add(request)
         self.own_fault = self._fault_in(recorded)
         settings = layout.users_settings(
@@ -104,7 +99,7 @@ class Trials:
             yield replace(draft, body=[*settings, *draft.body]) if draft.stands_alone else draft
 
     def _fault_in(self, recorded: Observation) -> str:
-        for step in recorded.recording:
+        for step in recording_of(recorded):
             if step.kind == "fault":
                 return f"{step.code} in {step.file}, line {step.line}"
         usual = self.usual[self._showing]
@@ -120,9 +115,9 @@ class Trials:
                 if statement:
                     printed[statement][index].append(line)
         differing = [statement for statement, (one, other) in printed.items() if one != other]
-        named = [each for each in differing if each in self.searched.symptom.place.statements]
+        named = [each for each in differing if each in self.finding.symptom.place.statements]
         # A noisy number has no place, but its description quotes its line.
-        said = self.searched.symptom.description
+        said = self.finding.symptom.description
         quoted = [each for each in differing if any(_is_quoted(n, said) for n in printed[each][1])]
         return list(dict.fromkeys(map(last_of, named or quoted or differing)))
 
@@ -152,16 +147,18 @@ class Trials:
         if not draft.observes:
             return Kept(draft, None, reads)
         good, bad = (shown, other) if self.sign.at_good else (other, shown)
-        found = self._checks([good.observed], bad.observed, quantity)
+        at_good = observed_in(good)
+        at_bad = observed_in(bad)
+        found = self._checks([at_good], at_bad, quantity)
         self.ran_without_bug |= draft.stands_alone and not found
-        return Kept(draft, found[0], reads, good.observed, bad.observed) if found else None
+        return Kept(draft, found[0], reads, at_good, at_bad) if found else None
 
     def _variables_read(self, run: Observation, text: str) -> list[str]:
         return [name for name in variables_read(run) if f"environ[{name[1:]!r}] = " not in text]
 
     def _checks(self, goods: list[Observed], bad: Observed, quantity: str) -> list[Check]:
         is_nan = self.sign.kind == "nan"
-        found = checks.telling_apart(goods, bad, is_nan, self.searched.symptom.description)
+        found = checks.telling_apart(goods, bad, is_nan, self.finding.symptom.description)
         # An array may shrink, and any of its numbers will do.
         wanted = _without_index(quantity)
         return [check for check in found if wanted in ("", _without_index(check.expression))]
@@ -191,9 +188,11 @@ class Trials:
         )
         seed = _OTHER_SEED if whole else FIRST_SEED
         is_plain = whole and target in (self.clean, self.affected)
-        request = Request(target, "shrink", limits, plain=is_plain, seed=seed, probe=variant)
+        request = Request(
+            target, limits, is_evidence=False, plain=is_plain, seed=seed, probe=variant
+        )
         self._made.add(request)
-        return self.session.pool.observe([request])[0]
+        return self.session.tester.observe([request])[0]
 
     def final_body(self, kept: Kept) -> Body:
         if self.sign.at_good and not kept.check:
@@ -217,17 +216,13 @@ class Trials:
     @property
     def _working(self) -> list[Target]:
         """The good end, and each release with which the user's own probe was seen to work."""
-        ends, symptom = self.searched.ends, self.searched.symptom
+        ends = self.finding.ends
         found = {ends.good.name.lstrip("v"): ends.good}
-        for record in self.session.pool.records():
-            target, verdict = record.target, symptom.judge(record.run)
+        for record in self.session.tester.records():
+            target = record.target
             is_release = as_version(target.name) and not (record.condition or target.patch)
-            if (
-                is_release
-                and verdict
-                and verdict.value == "good"
-                and works(record.run, ends.good_run)
-            ):
+            is_clean = self.finding.symptom.verdict_on(record.run) == "good"
+            if is_release and is_clean and works(record.run, ends.good_run):
                 found.setdefault(target.name.lstrip("v"), target)
         return [target for target in found.values() if target.id != self.clean.id]
 
@@ -236,7 +231,7 @@ class Trials:
         if not kept.check or all(self._passes(kept, target) for target in self._working):
             return kept
         text = layout.for_trial(kept.draft.body, self.setting)
-        others = [self._run(text, kept.draft, target).observed for target in self._working]
+        others = [observed_in(self._run(text, kept.draft, target)) for target in self._working]
         fitting = self._checks([kept.good, *filter(None, others)], kept.bad, quantity="")
         return replace(kept, check=fitting[0]) if fitting else kept
 
@@ -246,7 +241,7 @@ class Trials:
     def misjudged(self, kept: Kept) -> list[str]:
         """The versions at which it does not do as the user's probe did."""
         wrong = [target for target in self._working if not self._passes(kept, target)]
-        bad = self.searched.ends.bad
+        bad = self.finding.ends.bad
         return [target.name for target in wrong] + ([] if self._fails(kept, bad) else [bad.name])
 
     def _passes(self, kept: Kept, target: Target) -> bool:
@@ -257,9 +252,21 @@ class Trials:
         if kept.check or self.sign.at_good:
             return bool(failing.error and failing.error.type == "AssertionError")
         at_end = (
-            self.searched.symptom.sign(self.searched.ends.bad_run) if bad != self.affected else None
+            self.finding.symptom.sign(self.finding.ends.bad_run) if bad != self.affected else None
         )
         return any(self._is_same_bug(failing, sign) for sign in (self.sign, at_end) if sign)
+
+
+def _usual_run(finding: Finding, side: Target, tester: Tester) -> Observation:
+    """What the user's own probe does on that side of the culprit."""
+    culprit = finding.culprit
+    assert culprit
+    runs_of = culprit.runs_at if side == culprit.commit else culprit.runs_before
+    runs = [run for run in runs_of(tester.records()) if run.lines is not None]
+    judged = [run for run in runs if finding.symptom.judge(run)]
+    if judged:
+        return min(judged, key=lambda run: run.seed or 0)
+    return tester.observe([replace(Request.judged(side, finding.symptom), is_evidence=False)])[0]
 
 
 def _without_index(expression: str) -> str:

@@ -12,15 +12,22 @@ from kbisect.model.target import Target
 from kbisect.probe import custom_objects, saved_model
 from kbisect.probe.model_config import Needed
 from kbisect.projects import backends, project_named
+from kbisect.report.words.commands import Invocation
 from kbisect.symptoms import failures, startup
 
 _UNKNOWN_OBJECT = re.compile(r"(?:Unknown [\w ]+:|Could not locate \w+) '?([\w>]+)")
 
 
-def in_environment(
-    end: Target, run: Observation, options: Options, python: Interpreter
-) -> str | None:
-    """`python` is the user's own."""
+def in_environment(end: Target, run: Observation, user: Invocation) -> str | None:
+    return (
+        _in_the_machine(end, run)
+        or _missing_code(run, user)
+        or _unfit_package(end, run, user)
+        or _missing_file(run)
+    )
+
+
+def _in_the_machine(end: Target, run: Observation) -> str | None:
     if run.usual_devices:
         return (
             "Runs on other devices cannot be compared. Check that both versions can use the GPU, "
@@ -32,6 +39,12 @@ def in_environment(
         return f"Keras {end.name} has no backend called {name!r}. {KNOWN_BACKENDS}"
     if run.error and startup.needs_colab(run):
         return run.error.message
+    return None
+
+
+def _missing_code(run: Observation, user: Invocation) -> str | None:
+    options = user.options
+    python = user.python
     unknown = run.error and _UNKNOWN_OBJECT.search(run.error.message)
     if unknown and saved_model.is_named(options):
         script = custom_objects.script_for(options.probe or "", [Needed(unknown[1], module="")])
@@ -47,15 +60,25 @@ def in_environment(
             f"Install {project} for {python.executable}, or choose another interpreter "
             "with --python."
         )
-    if needed := run.error and project_named(options.project).missing_companion(end, run, python):
+    return None
+
+
+def _unfit_package(end: Target, run: Observation, user: Invocation) -> str | None:
+    options = user.options
+    needed = project_named(options.project).missing_companion(end, run, user.python)
+    if run.error and needed:
         # An old TensorFlow may need an old Python, which only --with looks for.
         remedy = _trying(Requirement(needed).name, options, needed, anew=True)
         return f"Keras {end.name} needs the TensorFlow of its own version. {remedy}"
     if module := startup.moved_on(run):
         project = project_of(module)
-        known = None if options.refit else backends.FITTING.get(project)
+        known = None if user.fitted else backends.FITTING.get(project)
         remedy = _trying(project, options, known)
         return f"Your {project} lacks something that {end.name} needs. {remedy}"
+    return None
+
+
+def _missing_file(run: Observation) -> str | None:
     if run.error and startup.missing_file(run) and re.search("drive/My ?Drive", run.error.message):
         return "Mount Google Drive before the search, or copy the data here and change that path."
     if startup.missing_file(run):
@@ -76,7 +99,9 @@ def _lacking_with(project: str, options: Options, users: Interpreter) -> str:
     said = f"--with makes a new environment with only what it names, and that has no {project}."
     is_installed = users.version_of(project) or (project in BACKENDS and users.backends)
     if is_installed and not options.ray:
-        backend = options.backend or (None if users.version_of(project) else users.backends[0])
+        backend = options.backend
+        if not (backend or users.version_of(project)):
+            backend = users.backends[0]
         own = options.suggestion(with_=(), override=options.with_, backend=backend)
         return f"{said} This keeps your other packages:\n  {own}"
     return f"{said} This adds it:\n  {options.suggestion(with_=(*options.with_, project))}"

@@ -1,118 +1,81 @@
-"""What a report shows of the runs and of the machine."""
-
-import math
-from collections.abc import Sequence
+"""What the bad version did, and where in the user's code."""
 
 from kbisect.agent.hooks.statements import last_of
-from kbisect.builds.interpreter import project_of
-from kbisect.core.answer import Ending, Searched
-from kbisect.model.observation import Observation
-from kbisect.model.options import Options
-from kbisect.model.result import Curve, Run, RunNote
+from kbisect.core.answer import Ends
+from kbisect.model.observation import Observation, Raised
 from kbisect.probe.model import Probe
-from kbisect.session.machine import Machine
-from kbisect.store.journal import Journal, Record
 from kbisect.symptoms import failures
-from kbisect.symptoms.base import at_face_value
+from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.places import place_of
-from kbisect.symptoms.quantity import Quantity
+
+_MOST_FRAMES = 8
 
 
-def runs_of(
-    journal: Journal, ending: Ending, quantity: Quantity | None
-) -> tuple[list[Run], list[RunNote]]:
-    runs, notes, symptom = [], [], ending.symptom
-    graph = ending.graph if isinstance(ending, Searched) else None
-    misled = isinstance(ending, Searched) and ending.certainty.misled
-    for record in journal.current():
-        verdict = symptom.judge_or_guess(record.run) if symptom else at_face_value(record.run)
-        if verdict is None:
-            continue
-        target, run = record.target, record.run
-        runs.append(
-            Run(target.id, target.kind, record.phase, verdict.value, run.seconds, run.hardware)
-        )
-        discarded = misled and not run.plain
-        in_range = not (target.patch or record.condition or discarded)
-        position = None
-        if graph and in_range and target.id in graph:
-            position = graph.position(target.id)
-        value = quantity.read(run) if quantity else None
-        notes.append(
-            RunNote(
-                name=f"{target.name} {record.condition}".strip(),
-                happened=verdict.detail + (" (discarded)" if discarded else ""),
-                log=record.log,
-                position=position,
-                value=value if value is not None and math.isfinite(value) else None,
-            )
-        )
-    return runs, notes
+def what_broke(symptom: Symptom, bad: Observation) -> str:
+    if symptom.curve and symptom.curve in bad.nonfinite:
+        return f"{symptom.description} {failures.when_nonfinite(bad, symptom.curve)}"
+    return symptom.description
 
 
-def curves(searched: Searched, culprit: str, records: Sequence[Record]) -> list[Curve]:
-    """The quantity that turns NaN, at the culprit and at its parent."""
-    symptom, graph, found = searched.symptom, searched.graph, []
-    if (name := symptom.curve) is None:
-        return []
-    for commit in (graph.parents[culprit][0], culprit):
-        for run in searched.runs_at(commit, records):
-            if name in run.curves and (verdict := symptom.judge(run)):
-                label = f"{name} at {commit[:12]}"
-                found.append(Curve(label, verdict.value, run.curves[name], name in run.nonfinite))
-                break
-    return found
+def expected(symptom: Symptom, ends: Ends) -> str:
+    """What the good version did in its place."""
+    run = ends.good_run
+    verdict = symptom.judge(run)
+    detail = verdict.detail if verdict else failures.happened(run)
+    if symptom.curve and symptom.curve in run.values:
+        return f"{symptom.curve} stays finite, and ends at {run.values[symptom.curve]:.4g}"
+    if detail == "exit 0":
+        return "the script runs to its end without that"
+    return detail
 
 
-def own_line(ending: Ending, probe: Probe) -> str:
+def own_line(symptom: Symptom, bad: Observation, probe: Probe) -> str:
     """The statement of the user's that fails, or that prints the difference."""
-    if probe.is_model or not (ending.symptom and ending.ends):
+    if probe.is_model:
         return ""
-    run, place = ending.ends.bad_run, ending.symptom.place
-    tested = run.tests.get(ending.symptom.test)
-    errors = [tested.error] if tested else [run.error, *run.caught, *run.ignored]
-    for error in errors:
-        frames = [frame for frame in (error.frames if error else ()) if frame.mine]
-        if frames and (
-            tested or place.meets(place_of(error)) or (run.failed and not place.statements)
-        ):
-            return f"{frames[-1].file}, line {frames[-1].line}: {frames[-1].text}".rstrip(": ")
-    for statement in sorted(place.statements.intersection(run.printed_at or ()))[:1]:
-        file, line = last_of(statement)
-        texts = (text for path, text in probe.sources.items() if path.name == file)
-        source = "".join(next(texts, "").splitlines()[line - 1 : line]).strip()
-        return f"{file}, line {line}: {failures.shorten(source)}".rstrip(": ")
-    return ""
+    error = _error_of(symptom, bad)
+    frames = [frame for frame in error.frames if frame.mine] if error else []
+    if frames:
+        return _line(frames[-1].file, frames[-1].line, frames[-1].text)
+    printing = symptom.place.statements.intersection(bad.printed_at or ())
+    if not printing:
+        return ""
+    file, number = last_of(min(printing))
+    text = next((text for path, text in probe.sources.items() if path.name == file), "")
+    return _line(file, number, "".join(text.splitlines()[number - 1 : number]))
 
 
-def shown_by(run: Observation) -> str:
+def _line(file: str, number: int, text: str) -> str:
+    return f"{file}, line {number}: {failures.shorten(text.strip(), 120)}".rstrip(": ")
+
+
+def _error_of(symptom: Symptom, run: Observation) -> Raised | None:
+    """The one that is the symptom, whether or not it ended the run."""
+    if symptom.test in run.tests:
+        return run.tests[symptom.test].error
+    for error in filter(None, [run.error, *run.caught, *run.ignored]):
+        if symptom.place.meets(place_of(error)) or (run.failed and not symptom.place.statements):
+            return error
+    return None
+
+
+def traceback(symptom: Symptom | None, run: Observation) -> str:
+    """Empty where the symptom's own words say it all."""
     if run.stack:
         return run.stack
-    if run.error and run.failed and run.error.frames:
-        frames = [f'  File "{f.file}", line {f.line}, in {f.function}' for f in run.error.frames]
-        message = failures.shorten(run.error.message, 3000)
-        return "\n".join(["Traceback:", *frames[-25:], f"{run.error.type}: {message}"])
-    return "\n".join(line[:300] for line in run.tail.strip().splitlines()[-12:] if line.strip())
-
-
-def environment(
-    run: Observation, options: Options, here: Machine, records: Sequence[Record]
-) -> dict[str, str]:
-    python, projects = here.python, map(project_of, sorted(here.probe.imports))
-    imported = {
-        name: python.version_of(name) or ""
-        for name in projects
-        if name not in (options.project, project_of(run.package))
-    }
-    project = run.package or options.project.replace("-", "_")
-    simulated = " (simulated)" if options.devices and "cpu" in options.devices else ""
-    hardware = dict.fromkeys(record.run.hardware for record in records)
-    environment = {
-        "Python": f"{python.version} on {python.platform}",
-        "Backend": run.backend or "",
-        **imported,
-        **{name: version for name, version in run.versions.items() if name != project},
-        "Devices seen": ", ".join(run.devices) + simulated if run.devices else "",
-        "Hardware": "; ".join(filter(None, hardware)),
-    }
-    return {name: value for name, value in environment.items() if value}
+    error = _error_of(symptom, run) if symptom else run.error
+    if error and error.frames:
+        shown = [
+            frame
+            for index, frame in enumerate(error.frames)
+            if frame.mine or index >= len(error.frames) - _MOST_FRAMES
+        ]
+        lines = [
+            f'  File "{frame.file}", line {frame.line}, in {frame.function}' for frame in shown
+        ]
+        message = failures.shorten(error.message, 3000)
+        return "\n".join(["Traceback:", *lines[-25:], f"{error.type}: {message}"])
+    if not run.failed or (symptom and symptom.curve):
+        return ""
+    last_lines = [line for line in run.tail.splitlines() if line.strip()][-12:]
+    return "\n".join(failures.shorten(line, 300) for line in last_lines)

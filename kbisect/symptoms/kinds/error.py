@@ -23,7 +23,7 @@ class IfError(BadIf):
                 like=ignored[0],
                 usual=good.ignored + good.caught,
                 place=place_of(ignored[0]),
-                loose=True,
+                any_other_is_bad=True,
             )
         return if_shown(Failure(description="any failure", limits=limits, tolerated=(bad,)), bad)
 

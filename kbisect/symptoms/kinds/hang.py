@@ -12,7 +12,7 @@ class IfHang(BadIf):
     needs_timeout = True
 
     def derive(self, good: Observation, bad: Observation, limits: Limits) -> Symptom | None:
-        description = f"the probe does not end within {duration(limits.timeout or 0)}"
+        description = f"the script does not end within {duration(limits.timeout or 0)}"
         return if_shown(Hang(description=description, limits=limits), bad)
 
 

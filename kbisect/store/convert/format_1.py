@@ -1,9 +1,7 @@
-"""Reads what format 1 stored differently.
+"""The fingerprint of format 1.
 
 It hashed Python's own spelling of tuples and lists, and its keys were the words of a message.
 """
-
-from typing import Any
 
 from kbisect.model.target import digest
 from kbisect.store.fingerprint import Code, Fingerprint, Setting
@@ -21,10 +19,6 @@ _KEYS = {
 
 def hashed(*parts: object) -> str:
     return digest(*map(str, parts))
-
-
-def options(stored: dict[str, Any]) -> dict[str, Any]:
-    return {"cwd": stored.get("folder", "."), **stored}
 
 
 def upgraded(stored: Fingerprint, setting: Setting) -> Fingerprint:
