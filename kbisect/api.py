@@ -149,7 +149,9 @@ def run(
 ) -> Result:
     """Does what `kbisect run` does. The probe runs in this Python unless `python` names another."""
     given = {name: value for name, value in locals().items() if name != "json"}
-    follow_ups = tuple(each.name for each in WITH_COMMANDS if given.pop(each.name))
+    follow_ups = tuple(
+        with_command.name for with_command in WITH_COMMANDS if given.pop(with_command.name)
+    )
     for name, value in given.items():
         if name in ("args", "with_", "override"):
             given[name] = (value,) if isinstance(value, str) else tuple(map(str, value))

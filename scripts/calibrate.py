@@ -21,7 +21,8 @@ sys.path.append(str(Path(__file__).parent.parent))
 fakes = import_module("tests.core.fakes")
 
 COMMITS = 146
-SHORT, LONG = 2, 600  # seconds a run
+SHORT = 2
+LONG = 600  # seconds a run
 NUMBERS = {f"loss_{n}": 1 / (n + 1.234) for n in range(5)}
 Run = Callable[[int, int], Observation]  # takes a commit's number and a seed
 Probe = Callable[[int, random.Random], Run]  # takes the culprit
@@ -45,7 +46,8 @@ def by_seed(shifts: int = 0) -> Probe:
     """Half of all seeds fail. Each commit that shifts the draws makes that another half."""
 
     def probe(culprit: int, dice: random.Random) -> Run:
-        shifting, salt = dice.sample(range(1, COMMITS + 1), shifts), dice.random()
+        shifting = dice.sample(range(1, COMMITS + 1), shifts)
+        salt = dice.random()
 
         def run(commit: int, seed: int) -> Observation:
             draws = f"{salt} {seed} {sum(each <= commit for each in shifting)}"
@@ -149,7 +151,8 @@ def _search(row: Row, dice: random.Random) -> tuple[int, Found | None, int]:
         return replace(made, seconds=row.seconds or made.seconds)
 
     tester = fakes.FakeTester(run, warm=not row.flaky)
-    hints, trace = Hints(row.flaky), not row.bad_if
+    hints = Hints(row.flaky)
+    trace = not row.bad_if
     first = fakes.search_with(tester, COMMITS, row.bad_if, hints, scores, trace)[0]
     found = None if first.reason else Found(first.suspects[0], first.certainty)
     return culprit, found, len(tester.requests)

@@ -72,7 +72,8 @@ def _seed_version() -> None:
 
 
 if __name__ == "__main__":
-    sys.path[0], sys.argv = os.getcwd(), ["pip_build.py"]
+    sys.path[0] = os.getcwd()
+    sys.argv = ["pip_build.py"]
     sys.meta_path.insert(0, _Stubs())
     _seed_version()
     runpy.run_path(os.path.abspath("pip_build.py"), run_name="__main__")

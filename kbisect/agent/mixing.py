@@ -60,12 +60,14 @@ def make_environment(
     status, output = tether.run([python, "-m", "venv", "--without-pip", str(folder)])
     if status:
         raise ChildProcessError(output.strip())
-    site, users, new = next(folder.glob("lib/*/site-packages")), *map(installed_in, (sites, added))
+    site = next(folder.glob("lib/*/site-packages"))
+    users = installed_in(sites)
+    new = installed_in(added)
     link_together(
         site,
         [*added, *sites],
         [info for name in {*new, *left_out} for info in users.get(name, ())],
-        [each[0] for each in new.values()] + [users[name][0] for name in opened if name in users],
+        [info[0] for info in new.values()] + [users[name][0] for name in opened if name in users],
     )
     _add_scripts(folder, site)
     return site
@@ -101,8 +103,8 @@ def link_together(
     Native code finds its neighbours through `..`, which leads out of `site` from behind a link to
     a folder. So the `opened` packages get real folders on the way to their libraries.
     """
-    real = {folder for each in opened for folder in _native_folders(each)}
-    hidden = {f"{each.parent}/{file}" for each in left_out for file in files_of(each)}
+    real = {folder for info in opened for folder in _native_folders(info)}
+    hidden = {f"{info.parent}/{file}" for info in left_out for file in files_of(info)}
     touched: set[str] = set()
     for path in hidden:
         while (path := os.path.dirname(path)) not in touched:

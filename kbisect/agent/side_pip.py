@@ -28,7 +28,8 @@ _SETTINGS = {"PIP_USER": "0", "PIP_BREAK_SYSTEM_PACKAGES": "1", "PIP_REQUIRE_VIR
 
 def take_over(job: Job, module: Any) -> None:
     """Every way of starting pip ends in this module's `main`."""
-    own, settings = module.main, f"{sys.prefix}/pyvenv.cfg"
+    own = module.main
+    settings = f"{sys.prefix}/pyvenv.cfg"
     if os.path.exists(settings) and os.path.getmtime(settings) >= os.path.getmtime(job["stacks"]):
         return  # the probe has made this environment itself
 
@@ -60,7 +61,8 @@ def pip(job: Job, words: list[str]) -> int:
     ) as done:
         fcntl.flock(lock, fcntl.LOCK_EX)
         done.seek(0)
-        if not (outcome := done.read()):
+        outcome = done.read()
+        if not outcome:
             with tempfile.TemporaryDirectory(dir=job["scratch"]) as scratch:
                 outcome = json.dumps(_install(job, words, scratch))
             done.write(outcome)
@@ -105,7 +107,8 @@ def _lacking(plan: list[Any], have: dict[str, str]) -> list[Any]:
     items = {_name(item["metadata"]["name"]): item for item in plan}
     needs = {n: set(map(_name, i["metadata"].get("requires_dist", ()))) for n, i in items.items()}
     needed = set().union(*needs.values())
-    pending, kept = [n for n, i in items.items() if i.get("requested") or n not in needed], {}
+    pending = [n for n, i in items.items() if i.get("requested") or n not in needed]
+    kept = {}
     for name in pending:
         if name in items and not (name in kept or name in have or PROTECTED.fullmatch(name)):
             kept[name] = items[name]
@@ -118,7 +121,8 @@ def _name(requirement: str) -> str:
 
 
 def url_of(source: dict[str, Any]) -> str:
-    url, vcs = str(source["url"]), source.get("vcs_info")
+    url = str(source["url"])
+    vcs = source.get("vcs_info")
     url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
     return f"{url}#subdirectory={source['subdirectory']}" if "subdirectory" in source else url
 

@@ -29,7 +29,8 @@ def index_url(setting: str) -> str:
 
 
 def _as_for_pip(words: list[str]) -> list[str]:
-    kept, pending = [], iter(words)
+    kept = []
+    pending = iter(words)
     for word in pending:
         option, has_value, value = word.partition("=")
         if option in _IN_PIP:
@@ -45,7 +46,8 @@ def _as_for_pip(words: list[str]) -> list[str]:
 def main(real_uv: str, words: list[str]) -> int:
     plain = _as_for_pip(words)
     if plain[:2] == ["pip", "install"]:
-        if index := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
+        index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+        if index:
             os.environ["PIP_INDEX_URL"] = index_url(index)
         return side_pip.pip(current_job(), plain[1:])
     if any(plain[: len(command)] == command for command in _CHANGING):

@@ -55,7 +55,8 @@ def _unstated_limits(requirements: Sequence[str]) -> Iterator[str]:
 
 def _environment() -> dict[str, str]:
     env = {name: text for name, text in os.environ.items() if name not in _PLACES} | _SETTINGS
-    if uv_index := env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL"):
+    uv_index = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
+    if uv_index:
         env.setdefault("PIP_INDEX_URL", side_uv.index_url(uv_index))
     return env
 
@@ -71,7 +72,8 @@ class Index:
     """Lists, downloads and installs packages for one interpreter."""
 
     def __init__(self, python: Interpreter, cache: Cache) -> None:
-        self.python, self.cache = python, cache
+        self.python = python
+        self.cache = cache
         self.versions = functools.cache(self._versions)
         self.yanked: set[tuple[str, Version]] = set()  # of the projects that have been listed
 
@@ -92,7 +94,7 @@ class Index:
         """pip's settings, from its files and from the environment, which wins."""
         listed = tether.run([*self.python.pip, "config", "list"], env=_environment())[1]
         found = re.findall(r"(?m)^(global|index|:env:)\.([\w-]+)=('.*')$", listed)
-        ranked = sorted(found, key=lambda each: ("global", "index", ":env:").index(each[0]))
+        ranked = sorted(found, key=lambda pair: ("global", "index", ":env:").index(pair[0]))
         return {name: ast.literal_eval(value) for _, name, value in ranked}
 
     def recently_listed(self, project: str) -> dict[Version, bool]:
@@ -126,7 +128,8 @@ class Index:
     def plan(self, requirements: Sequence[str], keeping: Iterable[str] = ()) -> dict[str, str]:
         """What `pip install` would add to or replace in the environment, with `keeping` pinned."""
         with TemporaryDirectory() as scratch:
-            report, installed = Path(scratch, "report.json"), self.python.packages
+            report = Path(scratch, "report.json")
+            installed = self.python.packages
             pins = [f"{name}=={installed[name]}" for name in keeping if as_version(installed[name])]
             flags = ["--dry-run", "--prefer-binary", "--report", str(report)]
             self._install("find", requirements, flags, pins)

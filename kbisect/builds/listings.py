@@ -47,12 +47,15 @@ class Listing:
 
 def read(path: Path, shown: str, python: Interpreter) -> Listing:
     """`python` decides the lines that hold for some Pythons only."""
-    if own := python_of(path):
+    own = python_of(path)
+    if own:
         return Listing.of(Interpreter.at(own), shown)
     listing = Listing(shown, {})
     for name, version in _entries(path, shown, python, depth=0):
-        if wheel := name and re.search(r"-(\d[^-/]*)-[^/]*\.whl", version):
-            listing.wheels[canonicalize_name(name)], version = version, unquote(wheel[1])
+        wheel = name and re.search(r"-(\d[^-/]*)-[^/]*\.whl", version)
+        if wheel:
+            listing.wheels[canonicalize_name(name)] = version
+            version = unquote(wheel[1])
         elif name and "://" in version:
             version = UNKNOWN
         if not name:
@@ -81,13 +84,14 @@ def _entries(path: Path, shown: str, python: Interpreter, depth: int) -> Iterato
             yield from _locked(text, python)
             return
         if re.match(r"\s*\[\s*\{", text):
-            yield from ((each["name"], each["version"]) for each in json.loads(text))
+            yield from ((package["name"], package["version"]) for package in json.loads(text))
             return
     except (ValueError, KeyError, TypeError) as error:
         raise _refusal(f"{shown} cannot be read: {error}") from None
     for whole in re.sub(r"\\\r?\n", " ", text).splitlines():
         line = _COMMENT.sub("", whole).strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line):
+        included = re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line)
+        if included:
             yield from _entries(path.parent / included[1], included[1], python, depth + 1)
         elif _DIRECT.match(line):
             egg = re.search(r"egg=([\w.-]+)", line)
@@ -102,7 +106,8 @@ def _pinned(line: str, shown: str, python: Interpreter) -> Iterator[tuple[str, s
     try:
         wanted = Requirement(line)
     except InvalidRequirement:
-        if odd := re.fullmatch(r"([\w.-]+)===?(\S+)", line):  # as Debian's packages have them
+        odd = re.fullmatch(r"([\w.-]+)===?(\S+)", line)
+        if odd:  # as Debian's packages have them
             yield odd[1], odd[2]
         elif not _CHATTER.match(line):
             raise _refusal(f"`{line[:100]}` in {shown} names no package and version.") from None
@@ -110,14 +115,16 @@ def _pinned(line: str, shown: str, python: Interpreter) -> Iterator[tuple[str, s
     if wanted.marker and not wanted.marker.evaluate(python.markers):
         return
     exact = [s.version for s in wanted.specifier if "==" in s.operator and "*" not in s.version]
-    if not (link := wanted.url or "") and not exact:
+    link = wanted.url if "://" in (wanted.url or "") else None
+    if not link and not exact:
         raise _refusal(f"`{line[:100]}` in {shown} does not say which version was installed.")
-    yield wanted.name, exact[0] if exact else link if "://" in link else UNKNOWN
+    yield wanted.name, exact[0] if exact else link or UNKNOWN
 
 
 def _locked(text: str, python: Interpreter) -> Iterator[tuple[str, str]]:
     """Extras that conflict may each have a version. The user's is taken, or else the newest."""
-    lock, found = tomllib.loads(text), defaultdict(list)
+    lock = tomllib.loads(text)
+    found = defaultdict(list)
     for package in lock.get("package") or lock["packages"]:
         markers = package.get("resolution-markers") or [
             package.get("marker") or package.get("markers")
@@ -134,11 +141,14 @@ def _locked(text: str, python: Interpreter) -> Iterator[tuple[str, str]]:
         users = python.packages.get(canonicalize_name(name))
         yield (
             name,
-            max(versions, key=lambda each: (each == users, as_version(each) or Version("0"))),
+            max(
+                versions,
+                key=lambda version: (version == users, as_version(version) or Version("0")),
+            ),
         )
 
 
 def same(one: str | None, other: str | None) -> bool:
     """Whether two versions are equal, as 1.0 and 1.0.0 are."""
-    versions: list[Version | None] = [as_version(each or "") for each in (one, other)]
+    versions: list[Version | None] = [as_version(version or "") for version in (one, other)]
     return one == other or (None not in versions and versions[0] == versions[1])

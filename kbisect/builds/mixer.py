@@ -27,7 +27,8 @@ from kbisect.model.events import Activity, Emit
 from kbisect.model.observation import Observation
 from kbisect.model.target import Build, Mix, Target, digest
 
-ALL, OWN_PYTHON = "*", "python"
+ALL = "*"
+OWN_PYTHON = "python"
 _TOOLS = ("pip", "setuptools", "wheel", "kbisect")  # a freeze leaves them out
 _NATIVE = re.compile(r"nvidia-|cuda-|mkl|intel-|libtpu|triton|.*-(pjrt|plugin|libs?)$")
 _MOST_GUESSES = 20
@@ -37,8 +38,13 @@ class Mixer:
     """Builds mixes, and learns from their runs which packages matter."""
 
     def __init__(self, good: Listing, bad: Listing, index: Index, cache: Cache, emit: Emit) -> None:
-        self.good, self.bad, self.index, self.python = good, bad, index, index.python
-        self._cache, self._emit, self._lock = cache, emit, threading.RLock()
+        self.good = good
+        self.bad = bad
+        self.index = index
+        self.python = index.python
+        self._cache = cache
+        self._emit = emit
+        self._lock = threading.RLock()
         self.ends = digest(good.versions, bad.versions)
         self._users = installed_in(self.python.sites)
         self._fetched: dict[tuple[str, str], Distribution | None] = {}
@@ -58,9 +64,11 @@ class Mixer:
         for name in pending:
             if name not in self._tools and name in self._users:
                 self._tools.add(name)
-                pending += [each.name for each in self._users[name][0].requires(self.python)]
+                pending += [
+                    requirement.name for requirement in self._users[name][0].requires(self.python)
+                ]
         listed = {stem for name in self.good.versions for stem in _stem(name)}
-        for module in (each for each in essential if project_of(each) not in listed):
+        for module in (name for name in essential if project_of(name) not in listed):
             owners = (name for name in self._users if project_of(module) in _stem(name))
             self._lacks(self.good, owners)
         self._asked_for.update(imports)
@@ -76,7 +84,8 @@ class Mixer:
 
     def version(self, name: str, listing: Listing) -> str | None:
         """The version that runs for this listing. None if the package is left out."""
-        listed, users = listing.versions.get(name), self.python.packages.get(name)
+        listed = listing.versions.get(name)
+        users = self.python.packages.get(name)
         implied = listed is None and (
             name in self._tools
             or name in self.unlisted
@@ -123,11 +132,13 @@ class Mixer:
 
     def _sources(self, name: str, version: str) -> list[str]:
         """PyPI has no local version, such as Colab's torch 2.5.1+cu124."""
-        listings = (each for each in (self.good, self.bad) if each.versions.get(name) == version)
-        links = [f"{name} @ {each.wheels[name]}" for each in listings if name in each.wheels]
+        listings = (end for end in (self.good, self.bad) if end.versions.get(name) == version)
+        links = [
+            f"{name} @ {listing.wheels[name]}" for listing in listings if name in listing.wheels
+        ]
         parsed = as_version(version)
         versions = dict.fromkeys([version, parsed.public] if parsed else [])
-        return [*links[:1], *(f"{name}=={each}" for each in versions)]
+        return [*links[:1], *(f"{name}=={version}" for version in versions)]
 
     def learn(self, run: Observation) -> None:
         with self._lock:
@@ -159,12 +170,12 @@ class Mixer:
         return [
             name
             for name in sorted(names)
-            for ends in [{self.version(name, each) for each in (self.good, self.bad)}]
+            for ends in [{self.version(name, end) for end in (self.good, self.bad)}]
             if not all(same(version, self.python.packages.get(name)) for version in ends)
         ]
 
     def _both(self, name: str) -> list[Distribution]:
-        versions = (self.version(name, each) for each in (self.good, self.bad))
+        versions = (self.version(name, end) for end in (self.good, self.bad))
         return list(filter(None, (self.distribution(name, version) for version in versions)))
 
     def _settle(self) -> None:
@@ -184,7 +195,8 @@ class Mixer:
         for name in pending:
             for listing in (self.good, self.bad):
                 version = self.version(name, listing)
-                if own := self.distribution(name, version):
+                own = self.distribution(name, version)
+                if own:
                     needed = self._needed_by(own, listing)
                     pending += needed.intersection(open_names).difference(pending)
                 elif version:
@@ -194,7 +206,7 @@ class Mixer:
     def _needed_by(self, own: Distribution, listing: Listing) -> set[str]:
         """What the user's environment cannot give it, and its native libraries."""
         plain = own.requires(self.python)
-        self._lacks(listing, (each.name for each in plain))
+        self._lacks(listing, (requirement.name for requirement in plain))
         unmet = {r.name for r in plain if not fits(self.python.packages.get(r.name), r.specifier)}
         native = {r.name for r in own.requires(self.python, extras=True) if _NATIVE.match(r.name)}
         return unmet | native
@@ -218,19 +230,26 @@ class Mixer:
             return wanted.get(name, self.python.packages.get(name))
 
         def ends(name: str) -> list[str | None]:
-            return [self.version(name, each) for each in (self.good, self.bad)]
+            return [self.version(name, end) for end in (self.good, self.bad)]
 
         new = [name for name, version in wanted.items() if version not in ends(name)]
         pending = list(wanted) if base.name in self.partial or self.unlisted else new[:]
         for name in pending:
             own = self.distribution(name, wanted[name])
-            for each in own.requires(self.python) if own else ():
-                is_open = name in new or each.name not in base.versions
-                if is_open and each.name not in new and not fits(has(each.name), each.specifier):
-                    known = (v for v in ends(each.name) if fits(v, each.specifier))
-                    wanted[each.name] = next(known, None) or self._newest(each.name, each.specifier)
-                    new.append(each.name)
-                    pending.append(each.name)
+            if own:
+                for each in own.requires(self.python):
+                    is_open = name in new or each.name not in base.versions
+                    if (
+                        is_open
+                        and each.name not in new
+                        and not fits(has(each.name), each.specifier)
+                    ):
+                        known = (v for v in ends(each.name) if fits(v, each.specifier))
+                        wanted[each.name] = next(known, None) or self._newest(
+                            each.name, each.specifier
+                        )
+                        new.append(each.name)
+                        pending.append(each.name)
 
     def _newest(self, name: str, specifier: SpecifierSet) -> str | None:
         with suppress(Unavailable):
@@ -240,18 +259,23 @@ class Mixer:
     def _users_that_load(self, changed: Iterable[str]) -> Iterator[str]:
         """The user's packages that load a native library of which this mix has another version."""
         native = set(filter(_NATIVE.match, changed))
-        for name, (own, *_) in self._users.items() if native else ():
-            if any(each.name in native for each in own.requires(self.python, extras=True)):
-                yield name
+        if native:
+            for name, (own, *_) in self._users.items():
+                if any(
+                    requirement.name in native
+                    for requirement in own.requires(self.python, extras=True)
+                ):
+                    yield name
 
     def build(self, target: Target, module: str) -> Build:
         if OWN_PYTHON in target.changes and (own := self.good.python):
             return Build(Path(own.sites[0]), module, python=own.executable)
         versions = self.versions_in(target)
         added = {name: self.distribution(name, v) for name, v in versions.items() if v}
-        if lacking := [name for name, each in added.items() if each is None]:
+        lacking = [name for name, distribution in added.items() if distribution is None]
+        if lacking:
             raise BuildFailed(f"{lacking[0]} {versions[lacking[0]]} has no wheel for this Python")
-        folders = tuple(each.info.parent for each in added.values() if each)
+        folders = tuple(distribution.info.parent for distribution in added.values() if distribution)
         mix = Mix(folders, tuple(versions), tuple(self._users_that_load(versions)))
         folder = side.environment(mix, self.index)
         site = next(folder.glob("lib/*/site-packages"))

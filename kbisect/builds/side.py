@@ -48,7 +48,8 @@ def replacing(requirements: Sequence[str], index: Index) -> Path:
 
 def _unpacked(plan: Callable[[], dict[str, str]], index: Index, *key: str) -> Path:
     def make(folder: Path) -> None:
-        if sources := list(plan().values()):
+        sources = list(plan().values())
+        if sources:
             index.install(sources, "--no-deps", "--target", str(folder))
 
     python = index.python
@@ -61,29 +62,35 @@ def overriding(requirements: Sequence[str], used: Collection[str], index: Index)
     while True:
         build = environment(Mix((replacing(wanted, index),)), index)
         python = Interpreter.at(str(build / "bin" / "python"))
-        if not (unfit := _upset(used, python, index.python).difference(wanted)):
+        unfit = _upset(used, python, index.python).difference(wanted)
+        if not unfit:
             return python
         wanted += sorted(unfit)
 
 
 def _upset(used: Collection[str], python: Interpreter, users: Interpreter) -> set[str]:
     """The used packages with a requirement that the user's environment met, and `python` not."""
-    installed, pending, upset = installed_in(python.sites), list(used), set()
+    installed = installed_in(python.sites)
+    pending = list(used)
+    upset = set()
     for name in pending:
-        for needed in installed[name][0].requires(python) if name in installed else ():
-            met = [
-                fits(each.packages.get(needed.name), needed.specifier) for each in (users, python)
-            ]
-            if met == [True, False]:
-                upset.add(name)
-            if needed.name not in pending:
-                pending.append(needed.name)
+        if name in installed:
+            for needed in installed[name][0].requires(python):
+                met = [
+                    fits(interpreter.packages.get(needed.name), needed.specifier)
+                    for interpreter in (users, python)
+                ]
+                if met == [True, False]:
+                    upset.add(name)
+                if needed.name not in pending:
+                    pending.append(needed.name)
     return upset
 
 
 def environment(mix: Mix, index: Index) -> Path:
     """The folder of a virtual environment."""
-    users, added = index.python, list(map(str, mix.added))
+    users = index.python
+    added = list(map(str, mix.added))
 
     def make(folder: Path) -> None:
         try:

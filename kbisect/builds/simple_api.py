@@ -48,14 +48,15 @@ def wheels_of(project: str, settings: Mapping[str, str]) -> list[Wheel]:
     urls = [settings.get("index-url", "https://pypi.org/simple")]
     urls += settings.get("extra-index-url", "").split()
     wheels = []
-    for url in urls if settings.get("no-index", "0").lower() in ("0", "false", "no") else ():
-        with suppress(OSError, HTTPException, ValueError, KeyError):
-            for name, yanked in _files(
-                f"{url.rstrip('/')}/{project}/", settings.get("cert")
-            ).items():
-                with suppress(InvalidWheelFilename):
-                    version = parse_wheel_filename(name)[1]
-                    wheels.append(Wheel(version, name.endswith("-none-any.whl"), yanked))
+    if settings.get("no-index", "0").lower() in ("0", "false", "no"):
+        for url in urls:
+            with suppress(OSError, HTTPException, ValueError, KeyError):
+                for name, yanked in _files(
+                    f"{url.rstrip('/')}/{project}/", settings.get("cert")
+                ).items():
+                    with suppress(InvalidWheelFilename):
+                        version = parse_wheel_filename(name)[1]
+                        wheels.append(Wheel(version, name.endswith("-none-any.whl"), yanked))
     return wheels
 
 
@@ -69,7 +70,8 @@ def _files(url: str, certificates: str | None) -> dict[str, bool]:
         request.add_unredirected_header("Authorization", f"Basic {credentials}")
     trust = ssl.create_default_context(cafile=certificates)
     with urllib.request.urlopen(request, timeout=_TIMEOUT, context=trust) as reply:
-        page, kind = reply.read(), reply.headers.get_content_type()
+        page = reply.read()
+        kind = reply.headers.get_content_type()
     if kind == _JSON:
         return {file["filename"]: bool(file.get("yanked")) for file in json.loads(page)["files"]}
     links = _Links()

@@ -24,7 +24,8 @@ def repository_of(own: Distribution) -> str | None:
     ]
     for label, link in sorted(links, key=lambda each: not _SOURCE_LABEL.search(each[0])):
         link = link.strip().removeprefix("git+")
-        if hosted := _HOSTED.match(link):
+        hosted = _HOSTED.match(link)
+        if hosted:
             return f"https://{hosted[1].removesuffix('.git')}"
         if re.match(r"(https?|ssh|git|file)://", link) and (
             link.endswith(".git") or _SOURCE_LABEL.search(label)
@@ -39,7 +40,8 @@ def installed(name: str, python: Interpreter) -> Distribution | None:
 
 def is_compiled(name: str, index: Index) -> bool:
     """By the user's copy, or else by the names of the newest wheels, so nothing is downloaded."""
-    if own := installed(name, index.python):
+    own = installed(name, index.python)
+    if own:
         return own.is_compiled
     wheels = index.wheels(name)
     newest = max((wheel.version for wheel in wheels), default=None)

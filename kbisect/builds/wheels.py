@@ -30,7 +30,9 @@ def unpack(wheel: Path, site: Path) -> None:
 def requirements(site: Path, python: Interpreter) -> list[Requirement]:
     """Those that hold for this Python, without their markers."""
     found = [
-        each for info in site.glob("*.dist-info") for each in Distribution(info).requires(python)
+        requirement
+        for info in site.glob("*.dist-info")
+        for requirement in Distribution(info).requires(python)
     ]
     for requirement in found:
         requirement.marker = None
@@ -40,7 +42,8 @@ def requirements(site: Path, python: Interpreter) -> list[Requirement]:
 def main_module(site: Path, project: str) -> str:
     """What people import from a project: tensorflow for tensorflow-cpu, keras_hub for keras-hub."""
     name = project.replace("-", "_")
-    if not (infos := sorted(site.glob("*.dist-info"))):
+    infos = sorted(site.glob("*.dist-info"))
+    if not infos:
         return name
     own = installed_in([site]).get(project, [Distribution(infos[0])])[0]
     code = (file for file in own.files if file.endswith(".py"))

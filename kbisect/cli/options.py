@@ -78,7 +78,10 @@ GROUPS = {
     ],
     "The result": [
         _value("--out", "DIR", "The result folder. Default: one under kbisect-out/."),
-        *(_flag(f"--{each.name}", f"Go on to `kbisect {each.name}`.") for each in WITH_COMMANDS),
+        *(
+            _flag(f"--{follow_up.name}", f"Go on to `kbisect {follow_up.name}`.")
+            for follow_up in WITH_COMMANDS
+        ),
         _flag("--json", "Print the result as JSON."),
         _flag("--verbose", "Show what your script prints.", "-v"),
     ],
@@ -113,7 +116,9 @@ class WithProbeArguments(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         own = self.get_params(ctx)
-        others = [option for option in own if isinstance(option, click.Option) and option not in RUN]
+        others = [
+            option for option in own if isinstance(option, click.Option) and option not in RUN
+        ]
         groups: dict[str, Sequence[click.Parameter]] = {**GROUPS, "Other options": others}
         for title, group in groups.items():
             rows = [option.get_help_record(ctx) for option in group if option in own]
@@ -130,6 +135,8 @@ def parsed(context: click.Context) -> "Options":
         for name, value in context.params.items()
         if name in Options.__dataclass_fields__
     }
-    follow_ups = tuple(each.name for each in WITH_COMMANDS if context.params.get(each.name))
+    follow_ups = tuple(
+        with_command.name for with_command in WITH_COMMANDS if context.params.get(with_command.name)
+    )
     arguments = context.meta.get("probe arguments", ())
     return Options(**given, follow_ups=follow_ups, args=arguments, cwd=os.getcwd())

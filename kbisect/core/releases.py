@@ -33,12 +33,10 @@ def try_releases(
     by_culprit = {finding.suspects[0]: finding for finding in reversed(found)}
     having = {id: sorted(catalog.releases_with(id, list(targets))) for id in by_culprit}
 
-    runs = ReleaseRuns(
-        found, targets, AS_USUAL, len(targets) if allowed_runs is None else allowed_runs, tester
-    )
+    limit = len(targets) if allowed_runs is None else allowed_runs
+    runs = ReleaseRuns(found, targets, AS_USUAL, limit, tester)
     if not beside:
-        firsts = [versions[0] for versions in having.values() if versions]
-        runs.run(*usable[-1:], *firsts, keeping=0 if runs.those("good") else 1)
+        _run_newest_and_firsts(usable, list(having.values()), runs)
     starts = {id: start_of(finding, having[id], runs) for id, finding in by_culprit.items()}
 
     own = runs
@@ -52,11 +50,10 @@ def try_releases(
     if allowed_runs is None and main.route.broke:
         _find_fixing_release(main, having[main.suspects[0]], runs)
 
-    lifetimes = {}
-    for id, finding in by_culprit.items():
-        end = end_of(finding, having[id], [runs, own]) if finding.route.broke else None
-        affected = _affected(finding, having[id], end, runs)
-        lifetimes[id] = Lifetime(starts[id], end, tuple(map(str, affected)))
+    lifetimes = {
+        id: _lifetime(finding, having[id], starts[id], [runs, own])
+        for id, finding in by_culprit.items()
+    }
     failing = [version for version in usable if version in own.runs and own.went_wrong(version)]
     return Releases(
         versions=tuple(map(str, usable)),
@@ -65,6 +62,14 @@ def try_releases(
         pin=pin,
         failing=tuple(map(str, failing)),
     )
+
+
+def _run_newest_and_firsts(
+    usable: Sequence[Version], having: Sequence[Sequence[Version]], runs: ReleaseRuns
+) -> None:
+    """These are always needed, so they may run side by side. One run is left for the pin."""
+    firsts = [versions[0] for versions in having if versions]
+    runs.run(*usable[-1:], *firsts, keeping=0 if runs.those("good") else 1)
 
 
 def _likely_to_work(
@@ -133,11 +138,16 @@ def _find_fixing_release(finding: Finding, having: Sequence[Version], runs: Rele
     first_where([v for v in having if last_bad < v < Version(end.release)], is_clean)
 
 
-def _affected(
-    finding: Finding, having: Sequence[Version], end: Fixed | StillBroken | None, runs: ReleaseRuns
-) -> list[Version]:
+def _lifetime(
+    finding: Finding,
+    having: Sequence[Version],
+    start: Came | Undone | Contains,
+    all_runs: Sequence[ReleaseRuns],
+) -> Lifetime:
     if not finding.route.broke:
-        return []
+        return Lifetime(start)
+    end = end_of(finding, having, all_runs)
     if isinstance(end, Fixed):
         having = [version for version in having if version < Version(end.release)]
-    return [version for version in having if runs.verdict(version, finding) != "good"]
+    affected = (version for version in having if all_runs[0].verdict(version, finding) != "good")
+    return Lifetime(start, end, tuple(map(str, affected)))

@@ -69,7 +69,8 @@ def ways_out(finding: Finding, heir: Project, session: Session) -> AroundRewrite
 
 def _working_heir(finding: Finding, heir: Project, session: Session) -> Pin | None:
     builder = session.builder
-    if version := builder.stand_in(finding.ends.good):
+    version = builder.stand_in(finding.ends.good)
+    if version:
         return Pin(((heir.name, version),), finding.ends.good_run)
     version = heir.fitting_release(session.here.users, builder.index)
     if not version:

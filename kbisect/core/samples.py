@@ -183,14 +183,15 @@ def _proven(
             if not same or (isinstance(symptom, Number) and not (symptom.unsteady or is_trained)):
                 same.append((candidate, symptom))
     ordered = ((turn, pair) for same in by_topic.values() for turn, pair in enumerate(same))
-    return [pair for _, pair in sorted(ordered, key=lambda each: each[0])]
+    return [pair for _, pair in sorted(ordered, key=lambda pair: pair[0])]
 
 
 def _under_one_seed(candidate: Candidate, symptom: Symptom, sampler: _Sampler) -> Symptom:
     good = sampler.take(2)[0]
     said = f"{symptom.description}, under one seed"
     stored = (r.run for r in sampler.tester.records() if r.target == sampler.ends.good)
-    if spread := candidate.spread([run for run in stored if run.as_long_as(sampler.limits)]):
+    spread = candidate.spread([run for run in stored if run.as_long_as(sampler.limits)])
+    if spread:
         said += f"; other seeds give {spread} at the good version"
     return replace(symptom, description=said, seed=good[0].seed, draws=good[0].draws)
 

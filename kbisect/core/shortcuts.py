@@ -36,10 +36,10 @@ def guesses_for(difference: Difference, goal: Goal) -> Guesses:
     if not is_comparable or good.steps < _LONG_TRAINING:
         return NO_GUESSES
     early = _early_differences(difference.ends)
-    steps = sorted({each.step for each in early})[:_STEPS_TO_FOLLOW]
+    steps = sorted({difference.step for difference in early})[:_STEPS_TO_FOLLOW]
     if len(steps) < _STEPS_TO_FOLLOW:
         return NO_GUESSES
-    return Guesses(tuple(each for each in early if each.step in steps), good.seed)
+    return Guesses(tuple(difference for difference in early if difference.step in steps), good.seed)
 
 
 def _early_differences(ends: Ends) -> list[EarlyDifference]:

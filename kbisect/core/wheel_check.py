@@ -15,9 +15,11 @@ def compare_wheels(alike: NoDifference, catalog: Catalog, tester: Tester, emit: 
     """Runs the wheel of the end that did not behave as the user said, if its files differ."""
     ends = alike.ends
     if alike.reason is Reason.BOTH_GOOD:
-        tag, run = ends.bad, ends.bad_run
+        tag = ends.bad
+        run = ends.bad_run
     elif alike.reason is Reason.BOTH_BAD:
-        tag, run = ends.good, ends.good_run
+        tag = ends.good
+        run = ends.good_run
     else:
         return
     if startup.could_not_start(run) or startup.missing_file(run):

@@ -11,7 +11,8 @@ from pathlib import Path
 from kbisect.history.git import Git
 
 FILES = Path(__file__).with_name("files")
-GOOD, BAD = "practice-good", "practice-bad"
+GOOD = "practice-good"
+BAD = "practice-bad"
 CULPRIT = "Practice: pass `aggregation` to `tf.Variable`"
 _CORE = "keras/src/backend/tensorflow/core.py"
 _BUG = re.compile(r" *aggregation=self\._map_\w+\(.*\n|\n    def _map_aggregation.*\n(?: {8}.*\n)+")
@@ -22,15 +23,19 @@ _BUSY = re.compile(
     r"|optimizers/base_optimizer|backend/(common/variables|tensorflow/trainer))\.py"
 )
 STEPS = 122  # with the side branches, 146 commits
-_MERGE_EVERY, _CULPRIT_AT = 20, 100
-_IMPORT_BROKEN, _BUILD_BROKEN = (84, 88), (47, 49)
+_MERGE_EVERY = 20
+_CULPRIT_AT = 100
+_IMPORT_BROKEN = (84, 88)
+_BUILD_BROKEN = (47, 49)
 
 
 class History:
     """A stream for `git fast-import`."""
 
     def __init__(self, files: dict[str, str]) -> None:
-        self.files, self.stream, self.count = files, bytearray(), 0
+        self.files = files
+        self.stream = bytearray()
+        self.count = 0
         self._dice = random.Random(0)
         editable = sorted(p for p, text in files.items() if _FUNCTION.search(text) and p != _CORE)
         self._editable = [path for path in editable if path.startswith("keras/src/")]
@@ -76,7 +81,8 @@ def generate(site: Path, folder: Path, steps: int) -> None:
     files = {str(p.relative_to(site)): p.read_text("utf-8") for p in sorted(site.rglob("*.py"))}
     for name in ("pip_build.py", "pyproject.toml"):
         files[name] = (FILES / f"{name}.txt").read_text("utf-8")
-    with_bug, files[_CORE] = files[_CORE], _BUG.sub("", files[_CORE])
+    with_bug = files[_CORE]
+    files[_CORE] = _BUG.sub("", files[_CORE])
     faults = {
         _IMPORT_BROKEN: ("`import keras`", "keras/src/__init__.py", "import keras.src.typo\n"),
         _BUILD_BROKEN: ("the build", "pyproject.toml", "[typo\n"),
@@ -93,7 +99,8 @@ def generate(site: Path, folder: Path, steps: int) -> None:
         if step % _MERGE_EVERY:
             head = history.commit(*(planned.get(step) or history.harmless()), head)
             continue
-        side, merged = head, {}
+        side = head
+        merged = {}
         for place in range(4):
             guilty = (step, place) == (_CULPRIT_AT, 1)
             subject, changes = (CULPRIT, {_CORE: with_bug}) if guilty else history.harmless()

@@ -28,7 +28,9 @@ def options_for(follow_up: FollowUp, folder: Path, given: Mapping[str, Any]) -> 
     """Those of the search, but for what is `given` now. Refuses a search without a culprit."""
     result = results.finished(folder)
     options = Journal(folder).options
-    if options is None or not (result.culprit or any(each.culprit for each in result.symptoms)):
+    if options is None or not (
+        result.culprit or any(symptom.culprit for symptom in result.symptoms)
+    ):
         raise BadInput(
             f"The search in {folder} named no single commit, so `{follow_up.name}` has nothing to "
             "start from.\nRun that search again to see what to try next."

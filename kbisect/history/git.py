@@ -43,7 +43,8 @@ class GitFailed(EnvironmentProblem):
             f"git {command} failed:\n  {stderr.strip()}\n"
             "Finished runs are kept. Fix that, then run the same command again."
         )
-        self.status, self.stderr = status, stderr.strip()
+        self.status = status
+        self.stderr = stderr.strip()
 
 
 def _command_line(arguments: Sequence[str], env: Mapping[str, str]) -> list[str]:
@@ -65,7 +66,9 @@ class Git:
                 "Install it (apt install git, brew install git), or search published "
                 "versions with --releases."
             ) from None
-        self.folder, self.env, self._command = folder, env, Command(folder)
+        self.folder = folder
+        self.env = env
+        self._command = Command(folder)
 
     def download(self, *arguments: str) -> None:
         """For a clone or fetch, which must not go on after kbisect has been killed."""

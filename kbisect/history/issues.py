@@ -36,7 +36,8 @@ class Issue:
 
     @classmethod
     def parse(cls, url: str) -> "Issue":
-        if not (match := _ISSUE.fullmatch(url.strip())):
+        match = _ISSUE.fullmatch(url.strip())
+        if not match:
             raise BadInput(
                 f"{url!r} is not the link of an issue.\n"
                 "Write it like https://github.com/keras-team/keras/issues/20568."

@@ -61,7 +61,8 @@ def as_moment(ref: str) -> datetime | None:
     try:
         if re.fullmatch(r"\d{4}-\d\d?-\d\d?", ref):
             return datetime.strptime(ref + " 23:59:59", "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
-        if nightly := re.fullmatch(r"[vV]?[\d.]+\.dev(\d{8})(\d\d)?", ref):
+        nightly = re.fullmatch(r"[vV]?[\d.]+\.dev(\d{8})(\d\d)?", ref)
+        if nightly:
             stamp = nightly[1] + (nightly[2] or "00")
             return datetime.strptime(stamp, "%Y%m%d%H").replace(tzinfo=UTC)
     except ValueError:
@@ -72,7 +73,8 @@ def as_moment(ref: str) -> datetime | None:
 def unknown(ref: str, where: str, names: Iterable[str], hint: str = "") -> BadInput:
     names = list(names)
     nearest = get_close_matches(ref.lower(), names, 4, 0.5)
-    if wanted := as_version(ref):
+    wanted = as_version(ref)
+    if wanted:
         known = sorted((version, name) for name in names if (version := as_version(name)))
         # A key may have been hit twice, or a dot missed.
         slips = {

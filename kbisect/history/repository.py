@@ -51,7 +51,10 @@ class Repository:
         fetch: Callable[..., None] | None = None,
         up_to_date: bool = False,
     ) -> None:
-        self.git, self.name, self._download, self._up_to_date = git, name, fetch, up_to_date
+        self.git = git
+        self.name = name
+        self._download = fetch
+        self._up_to_date = up_to_date
         self.layout = Layout()
         self._content_keys: dict[str, str] = {}
 
@@ -111,7 +114,8 @@ class Repository:
             with suppress(EnvironmentProblem):  # an earlier fetch may have to do
                 self._download(f"+{head}:{head}")
         for name in (head, f"pr/{number}", f"origin/pr/{number}"):
-            if commit := self._commit(name):
+            commit = self._commit(name)
+            if commit:
                 return self.target(commit, f"pr/{number}")
         remedy = "Check its number and the connection."
         if not self._download:
@@ -121,7 +125,8 @@ class Repository:
         raise BadInput(f"There is no pull request {number} in {self.name}.\n{remedy}")
 
     def resolve(self, ref: str) -> Target:
-        if pull := re.fullmatch(r"pr/(\d+)", ref):
+        pull = re.fullmatch(r"pr/(\d+)", ref)
+        if pull:
             return self._pull_request(pull[1])
         moving = ref.lower() == "latest" or refs.as_moment(ref)
         if moving or self._commit(f"refs/heads/{ref}") or ref == "HEAD":
@@ -129,7 +134,8 @@ class Repository:
                 self.update()
         if not self._find(ref):
             self.update()
-        if found := self._find(ref):
+        found = self._find(ref)
+        if found:
             return self.target(*found)
         names = self.git("for-each-ref", "--format=%(refname:short)").splitlines()
         self._refuse_shallow(f"{ref!r} is not in it")
@@ -138,7 +144,8 @@ class Repository:
 
     def _find(self, ref: str) -> tuple[str, str] | None:
         """The commit, and what to call it."""
-        if moment := refs.as_moment(ref):
+        moment = refs.as_moment(ref)
+        if moment:
             before = f"--before={moment.isoformat()}"
             commit = self.git("rev-list", "-1", "--first-parent", before, self.default_branch)
             return (commit, ref) if commit else None
@@ -149,7 +156,8 @@ class Repository:
         tag = self.releases.get(version) if version else None
         names = [f"refs/tags/{tag}"] if tag else [ref, ref.lower(), f"origin/{ref}", ref.upper()]
         for name in names:
-            if found := self._commit(name):
+            found = self._commit(name)
+            if found:
                 if version and tag:
                     return found, refs.label(version, tag)
                 return found, "" if found.startswith(ref.lower()) else name
@@ -182,7 +190,8 @@ class Repository:
         return self.git.ask("merge-base", "--is-ancestor", ancestor, descendant) is not None
 
     def merge_base(self, one: Target, other: Target) -> str:
-        if base := self.git.ask("merge-base", one.id, other.id):
+        base = self.git.ask("merge-base", one.id, other.id)
+        if base:
             sides = self.git("rev-list", "--count", "--left-right", f"{one.id}...{other.id}")
             _refuse_too_many(max(map(int, sides.split())))
             return base
@@ -219,7 +228,9 @@ class Repository:
             if not parents:
                 self._refuse_shallow("commits of this range are missing from it")
                 parents.append(old)  # an unrelated history that was merged in
-        pairs = [(commit, parent) for commit, each in span.parents.items() for parent in each]
+        pairs = [
+            (commit, parent) for commit, of_commit in span.parents.items() for parent in of_commit
+        ]
         feed = "".join(f"{commit} {parent}\n" for commit, parent in pairs).encode()
         output = self.git.raw(*_DIFF, "--stdin", "--always", feed=feed).decode(errors="replace")
         listed = self._builds_from_requirements(old) or self._builds_from_requirements(new)
@@ -243,10 +254,12 @@ class Repository:
         """The content of each blob id or "commit:path" that exists."""
         names = list(names)
         output = self.git.raw("cat-file", "--batch", feed="".join(f"{n}\n" for n in names).encode())
-        blobs, start = {}, 0
+        blobs = {}
+        start = 0
         for name in names:
             end = output.index(b"\n", start)
-            header, start = output[start:end].split(), end + 1
+            header = output[start:end].split()
+            start = end + 1
             if header[-1].isdigit():
                 blobs[name] = output[start : start + int(header[-1])]
                 start += int(header[-1]) + 1

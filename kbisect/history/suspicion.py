@@ -9,7 +9,9 @@ from kbisect.history.layout import module_path
 from kbisect.history.repository import Change, Repository, Span
 from kbisect.model.observation import Observation
 
-_RAN, _ONE_END_ONLY, _IN_TRACEBACK = 1, 4, 8
+_RAN = 1
+_ONE_END_ONLY = 4
+_IN_TRACEBACK = 8
 _BLOBS_AT_ONCE = 500  # bounds memory on long ranges
 # Indentation finds functions some fifty times faster than a parser, and a slip only costs a run.
 _DEFINITION = re.compile(r"\n( *)(?:async )?(def|class) (\w+)|\n(?=[A-Za-z_])")
@@ -45,7 +47,7 @@ class Trace:
         """What the trace calls a file of the repository, whose package may be in a subfolder."""
         parts = module_path(path).split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
-        known = (each for each in tails if each in self.files or each in self.imported)
+        known = (tail for tail in tails if tail in self.files or tail in self.imported)
         return next(known, path)
 
     def score(self, path: str, functions: Iterable[str]) -> int:
@@ -115,6 +117,7 @@ def score_commits(repository: Repository, span: Span, trace: Trace) -> dict[str,
         bodies = {name: _bodies(blob) for name, blob in blobs.items()}
         for commit, change in batch:
             changed = _changed(bodies.get(change.before, {}), bodies.get(change.after, {}))
-            if score := trace.score(change.path, changed):
+            score = trace.score(change.path, changed)
+            if score:
                 scores[commit] = score + scores.get(commit, 0)
     return scores

@@ -36,7 +36,8 @@ def write_folder(
     probe = load_probe(options)
     probes = [probe, load_file(options.setup, (), options)] if options.setup else [probe]
     machine = _machine(options, probe)
-    folder, name = Path(options.path(target)), location(options).name
+    folder = Path(options.path(target))
+    name = location(options).name
     # A title has 50 characters at most, and two probes may have the same name.
     mark = digest(name, options.path(options.probe or "."), options.bad_if)[:6]
     slug = re.sub(r"[^a-z0-9]+", "-", f"kbisect-{name}"[:37] + f"-{mark}")
@@ -76,7 +77,8 @@ def write_folder(
 
 def _upload(folder: str, data_set: str) -> list[str]:
     """`create` refuses a data set that exists, and both return before it can be attached."""
-    folder, status = shlex.quote(folder), f"kaggle datasets status {shlex.quote(data_set)}"
+    folder = shlex.quote(folder)
+    status = f"kaggle datasets status {shlex.quote(data_set)}"
     return [
         f"if {status}; then kaggle datasets version -p {folder} -m kbisect; "
         f"else kaggle datasets create -p {folder}; fi",
@@ -104,7 +106,9 @@ def _machine(options: Options, probe: Probe) -> str:
     if wanted and wanted.kind == "gpu" and wanted.count > 2:
         raise BadInput(f"Kaggle offers two GPUs.\nUse --devices gpu:2 or cpu:{wanted.count}.")
     uses_gpus = any(map(_USES_GPUS.search, probe.sources.values()))
-    return wanted.kind if wanted else "gpu" if uses_gpus else "cpu"
+    if wanted:
+        return wanted.kind
+    return "gpu" if uses_gpus else "cpu"
 
 
 def _configured_user() -> str | None:

@@ -44,7 +44,8 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
             "Leave out --package, --with and the probe's script header, or leave out --offline."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    cache, project = Cache(), project_named(options.project)
+    cache = Cache()
+    project = project_named(options.project)
     with cache.in_use() as scratch:
         downloads = scratch / "wheels"
         index = Index(Interpreter.at(sys.executable), cache)
@@ -59,10 +60,8 @@ def write_data_set(options: Options, probe: Probe, folder: Path, id: str, emit: 
             targets, needed = _packaging_changes(project, catalog, good, bad)
         else:
             old, new = (good, bad) if catalog.precedes(good, bad) else (bad, good)
-            targets, needed = (
-                [old, *map(catalog.target, catalog.span(old.id, new.id).parents)],
-                set(),
-            )
+            targets = [old, *map(catalog.target, catalog.span(old.id, new.id).parents)]
+            needed = set()
             for target in targets:
                 index.download(project.requirement(target.id), downloads)
         builder = Builder(project, repository, index, cache, scratch)

@@ -40,7 +40,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def _search(line: str, cell: Cell, earlier: list[Cell]) -> Result | None:
-    cells = [(each.number, each.source) for each in (*earlier, cell)]
+    cells = [(other.number, other.source) for other in (*earlier, cell)]
     code = [source for _, source in cells]
     # Named by content, so that two cells never share a journal.
     probe = f"{folder.CELL_PREFIX}{digest(*map(str.strip, code))[:6]}.ipynb"

@@ -34,7 +34,8 @@ class Past:
     """The last form of each cell, if that ran without an error."""
 
     def __init__(self, shell: Any) -> None:
-        self._shell, self._cells = shell, list[Cell]()
+        self._shell = shell
+        self._cells = list[Cell]()
         self._running = Cell(0, "")
         history = shell.history_manager
         earlier = [Cell(n, source) for n, source in enumerate(history.input_hist_raw)]
@@ -43,7 +44,7 @@ class Past:
         for cell in earlier:
             # Only IPython 9 records errors. Before it, a name that never came to be tells of one.
             tree = self._tree(cell.source)
-            tree.body = [each for each in tree.body if not hasattr(each, "orelse")]
+            tree.body = [statement for statement in tree.body if not hasattr(statement, "orelse")]
             failed = cell.number in getattr(history, "exceptions", ())
             self._note(cell, not failed and Names(tree, {}).binds <= present)
         shell.events.register("pre_run_cell", self._before)
@@ -59,7 +60,7 @@ class Past:
             self._note(Cell(result.execution_count or 0, result.info.raw_cell, id), result.success)
 
     def _note(self, cell: Cell, worked: bool) -> None:
-        self._cells = [each for each in self._cells if not each.is_form_of(cell)]
+        self._cells = [other for other in self._cells if not other.is_form_of(cell)]
         if worked:
             self._cells.append(cell)
 
@@ -84,7 +85,8 @@ def _replayable(python: str) -> str:
     lines = python.splitlines()
     for node in ast.walk(sources.parse(python)):
         if isinstance(node, ast.Expr) and node.end_lineno:
-            start, text = node.lineno - 1, lines[node.lineno - 1].lstrip()
+            start = node.lineno - 1
+            text = lines[node.lineno - 1].lstrip()
             whole_line = len(lines[start]) - len(text) == node.col_offset and ";" not in text[-1:]
             if whole_line and _DONE_ALREADY.match(text) and not text.startswith(RUN):
                 rest = [""] * (node.end_lineno - node.lineno)

@@ -82,7 +82,7 @@ class Names(ast.NodeVisitor):
         if isinstance(call := node.value, ast.Call) and not _only_looks(call):
             self._change(call.func)
             passed = (*call.args, *(keyword.value for keyword in call.keywords))
-            self.changes |= {each.id for each in passed if isinstance(each, ast.Name)}
+            self.changes |= {item.id for item in passed if isinstance(item, ast.Name)}
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:

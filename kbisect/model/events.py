@@ -78,8 +78,9 @@ class Notes:
         self._emit = emit
 
     def as_user_sees(self, text: str) -> str:
-        for name, theirs in self.names.items() if "<cell" in text else ():
-            text = text.replace(name, theirs)
+        if "<cell" in text:
+            for name, theirs in self.names.items():
+                text = text.replace(name, theirs)
         return text
 
     def __call__(self, event: Event) -> None:

@@ -15,7 +15,8 @@ _CLASS = "class"  # the key that tells a dataclass from others that may stand in
 def dump(value: Any, stand_in: Callable[[object], Any] = lambda _: None) -> Any:
     """Unlike `asdict`, it names each class. `stand_in` may give a dataclass a shorter form."""
     if is_dataclass(value):
-        if short := stand_in(value):
+        short = stand_in(value)
+        if short:
             return short
         data = {field.name: dump(getattr(value, field.name), stand_in) for field in fields(value)}
         return {_CLASS: type(value).__name__, **data}
@@ -39,7 +40,8 @@ def load(kind: type[T], data: Any) -> T:
 def _load(kind: Any, data: Any) -> Any:
     if data is None or kind is str or is_dataclass(data):
         return data
-    if origin := get_origin(kind):
+    origin = get_origin(kind)
+    if origin:
         return _load_generic(origin, get_args(kind), data)
     if isinstance(kind, type) and is_dataclass(kind):
         return _load_dataclass([kind], data)
@@ -70,7 +72,7 @@ def _load_generic(origin: Any, arguments: tuple[Any, ...], data: Any) -> Any:
 def _load_dataclass(kinds: list[Any], data: dict[str, Any]) -> Any:
     kind = kinds[0]
     if _CLASS in data:
-        named = {each.__name__: each for base in kinds for each in _with_subclasses(base)}
+        named = {owner.__name__: owner for base in kinds for owner in _with_subclasses(base)}
         kind = named[data[_CLASS]]
     hints = _hints(kind)
     return kind(**{key: _load(hints[key], data[key]) for key in hints.keys() & data.keys()})

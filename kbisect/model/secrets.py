@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
@@ -71,14 +72,14 @@ def _is_made_of_words(text: str) -> bool:
 def _is_random(word: str) -> bool:
     """A hash, which is hexadecimal, is left readable."""
     letters = re.sub(r"[+/_-]", "", word)
-    classes = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in letters]
+    classes = [unicodedata.category(letter) for letter in letters]
     if len(set(classes)) < 3:
         whole = letters == word and len(word) >= 28 and not re.fullmatch("(?i)[0-9a-fx]+", word)
         if not whole:
             return False
     elif _is_made_of_words(word):
         return False
-    changes = sum(one != other and one + other != "ul" for one, other in pairwise(classes))
+    changes = sum(one != other and (one, other) != ("Lu", "Ll") for one, other in pairwise(classes))
     separators = len(word) - len(letters)
     return changes > _RANDOM_ENOUGH * len(letters) and separators <= len(word) / 8
 
@@ -87,7 +88,8 @@ def _bound(text: str) -> Iterator[tuple[int, int]]:
     """Where the text gives a value to a secret-looking name."""
     lower = text.translate(_LOWER)
     for hint in _HINT.finditer(lower):
-        if not (match := _BOUND.match(text, hint.end())):
+        match = _BOUND.match(text, hint.end())
+        if not match:
             continue
         before = text[max(0, hint.start() - 60) : hint.end()]
         name = re.split(r"[^\w-]", before)[-1]
@@ -121,7 +123,8 @@ def hide(
             text = re.sub(pattern, mask(value), text)
     text = _ISSUED.sub(lambda found: mask(found[0]), text)
     text = _INTRODUCED.sub(lambda found: found[found.lastindex or 0] + mask(found[0]), text)
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end in _bound(text):
         if start >= done:
             pieces += [text[done:start], mask(text[start:end])]

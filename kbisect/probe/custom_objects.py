@@ -36,7 +36,7 @@ def find(needed: Sequence[Needed], folder: Path) -> list[Definition]:
     for path in islice(_python_files(folder), _MOST_FILES if needed else 0):
         with suppress(BadInput, OSError):
             texts[path] = sources.read_text(path, path.name)
-    return list(filter(None, (_definition(each, texts, folder) for each in needed)))
+    return list(filter(None, (_definition(need, texts, folder) for need in needed)))
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
@@ -93,11 +93,13 @@ def supplying(definitions: Sequence[Definition]) -> tuple[str, str]:
     """
     statements = {}
     objects = []
-    for each in definitions:
-        statements[each.path] = f"import {each.module}" if each.module else _without_work(each.path)
-        if not each.is_registered:
-            name = ".".join(filter(None, [each.module, each.needed.identifier]))
-            objects.append(f"{each.needed.name!r}: {name}")
+    for definition in definitions:
+        statements[definition.path] = (
+            f"import {definition.module}" if definition.module else _without_work(definition.path)
+        )
+        if not definition.is_registered:
+            name = ".".join(filter(None, [definition.module, definition.needed.identifier]))
+            objects.append(f"{definition.needed.name!r}: {name}")
     argument = f", custom_objects={{{', '.join(objects)}}}" if objects else ""
     return "".join(f"{text}\n" for text in statements.values()), argument
 
@@ -123,7 +125,7 @@ def _names(node: ast.AST, context: type) -> set[str]:
 
 def script_for(model: str, needed: Sequence[Needed]) -> str:
     """For objects that are not in the working folder."""
-    objects = ", ".join(f"{each.name!r}: {_UNKNOWN_MODULE}.{each.identifier}" for each in needed)
+    objects = ", ".join(f"{need.name!r}: {_UNKNOWN_MODULE}.{need.identifier}" for need in needed)
     return (
         "Run kbisect in the folder that defines that. Or save this as load.py, with your own "
         f"module for {_UNKNOWN_MODULE}, and give kbisect that:\n"

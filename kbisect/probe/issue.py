@@ -59,7 +59,8 @@ def code_of(text: str) -> str:
             if ">>>" in code
             else []
         ):
-            code, language = "\n".join(typed), "python"
+            code = "\n".join(typed)
+            language = "python"
         code = re.sub(r"(?m)^([ \t]*)([!%].*)", r"\1pass  # \2", code)
         tree = sources.parse(code)
         labelled = language.lower() in ("python", "python3", "py")
@@ -73,7 +74,9 @@ def code_of(text: str) -> str:
 
 def versions_of(text: str) -> tuple[str | None, str | None]:
     """The version of Keras that is said to work, or else the oldest named, and the other one."""
-    working, failing, named = [], [], []
+    working = []
+    failing = []
+    named = []
     for clause in re.split(
         r"(?i)\n|[.,;] |\bbut\b|\bwhile\b", _FENCED.sub(_versions_in_code, text)
     ):

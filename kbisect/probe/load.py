@@ -34,7 +34,8 @@ def load_probe(options: Options, fetched: str | None = None) -> Probe:
     path = Path(options.path(file))
     if path.is_dir() or marks or suites.holds_tests(path):
         return _tests(file, marks + test, path, options, alone=bool(fetched))
-    if shell := _shell_of(path):
+    shell = _shell_of(path)
+    if shell:
         return _shell_script(shell, typed, options)
     return load_file(typed, options.args, options)
 
@@ -44,7 +45,8 @@ def _shell_of(path: Path) -> str | None:
     first = b""
     with suppress(OSError), path.open("rb") as file:
         first = file.readline(200)
-    if named := re.match(rb"(?:\xef\xbb\xbf)?#!.*\b((?:ba|da|k|z)?sh)\b", first):
+    named = re.match(rb"(?:\xef\xbb\xbf)?#!.*\b((?:ba|da|k|z)?sh)\b", first)
+    if named:
         return named[1].decode()
     return "bash" if path.suffix in (".sh", ".bash") else None
 
@@ -73,15 +75,16 @@ def _tests(typed: str, test: str, path: Path, options: Options, alone: bool) -> 
         texts = sources.local_modules(text, [file.parent, folder]) | texts
     own = ["-c", os.devnull, f"--rootdir={path.parent}", f"--confcutdir={path.parent}"]
     roots = own if alone else []
+    folders = [folder]
+    if not path.is_relative_to(folder):
+        folders.insert(0, path if path.is_dir() else path.parent)
     return Probe(
         name=options.probe or typed,
         text=texts.get(path.resolve(), ""),
         argv=[f"{IN_SCRATCH}kbisect_tests.py", typed + test, *roots, *options.args],
         launcher=_PYTEST,
         code=Code("pytest", (typed + test, *options.args), sorted(texts.values())),
-        folders=[folder]
-        if path.is_relative_to(folder)
-        else [path if path.is_dir() else path.parent, folder],
+        folders=folders,
         files={file: file.read_bytes() for file in texts},
         sources=texts,
         python=tuple(texts.values()),
@@ -111,10 +114,16 @@ def load_file(
             for (number, source), code in zip(cells, python, strict=True)
         }
         launcher = f"from _kbisect_agent.hooks.notebook import run\nrun({cells!a})"
-        folders, first, files = [folder], f"{IN_SCRATCH}kbisect_notebook.py", {}
+        folders = [folder]
+        first = f"{IN_SCRATCH}kbisect_notebook.py"
+        files = {}
     else:
-        python, script, launcher, main = [text], path.resolve(), "", {path.name: text}
-        folders, files = [script.parent, folder], {script: sources.for_python(path.read_bytes())}
+        python = [text]
+        script = path.resolve()
+        launcher = ""
+        main = {path.name: text}
+        folders = [script.parent, folder]
+        files = {script: sources.for_python(path.read_bytes())}
         as_typed = not os.path.isabs(typed) and script == path and folder == Path(options.cwd)
         first = typed if as_typed else str(script)
     local = {
@@ -161,11 +170,12 @@ def _check_cells(cells: notebooks.Cells, python: list[str], shown: str) -> None:
             ) from None
 
 
-def _command(command: str, options: Options) -> Probe:
-    folder, words = Path(options.cwd), command.split()
+def _named_by(command: str, options: Options) -> list[Path]:
+    """Whatever a command names is part of the probe: files, modules and folders of tests."""
+    folder = Path(options.cwd)
+    words = command.split()
     with suppress(ValueError):
         words = shlex.split(command)
-    # Whatever the command names is part of the probe: files, modules and folders of tests.
     named = [folder / "conftest.py"]
     for word in words:
         with suppress(OSError):
@@ -175,6 +185,12 @@ def _command(command: str, options: Options) -> Probe:
                 named += islice(path.rglob("test*.py"), 1000)
     if "pytest" in command:
         named += [*folder.glob("test*.py"), *folder.glob("tests/**/*.py")]
+    return named
+
+
+def _command(command: str, options: Options) -> Probe:
+    folder = Path(options.cwd)
+    named = _named_by(command, options)
     texts = {}
     for path in named:
         if path in texts:

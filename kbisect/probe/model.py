@@ -89,7 +89,7 @@ class Probe:
             for s in tree.body
             if isinstance(s, ast.Import | ast.ImportFrom)
         )
-        return [name.partition(".")[0] for each in top for name in sources.imports(each)]
+        return [name.partition(".")[0] for statement in top for name in sources.imports(statement)]
 
     @property
     def secrets(self) -> frozenset[str]:

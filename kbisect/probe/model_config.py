@@ -58,10 +58,12 @@ def needed_by(config: object) -> list[Needed]:
 
 
 def _checked(part: dict[str, Any]) -> Needed | None:
-    kind, settings = part["class_name"], part.get("config")
+    kind = part["class_name"]
+    settings = part.get("config")
     if not isinstance(kind, str) or kind == "__lambda__":
         raise NotPlain("holds Python code, in a Lambda layer")
-    if unknown := sorted(part.keys() - _FIELDS):
+    unknown = sorted(part.keys() - _FIELDS)
+    if unknown:
         raise NotPlain(f"may hold Python code, in its field {unknown[0]!r}")
     if kind in _VALUES and not part.get("module"):
         return None

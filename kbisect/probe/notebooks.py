@@ -94,7 +94,8 @@ def _without_installs(line: str, shell: bool) -> tuple[str, str] | None:
     nothing = line[: len(line) - len(line.lstrip())] + (":" if shell else "pass")
     if _OURS.match(line):
         return nothing, ""
-    if not (install := _INSTALL.fullmatch(line)):
+    install = _INSTALL.fullmatch(line)
+    if not install:
         return None
     if "uninstall" in install["tool"] or re.search("conda|mamba", install["tool"]):
         return nothing, "the change to your environment"

@@ -46,15 +46,17 @@ def load(options: Options) -> Probe:
     folder = Path(options.cwd)
     for_model, for_training = _needs(_read(options), typed)
     definitions = custom_objects.find([*for_model, *for_training], folder)
-    found = [each.needed for each in definitions]
-    if missing := [each for each in for_model if each not in found]:
+    found = [definition.needed for definition in definitions]
+    missing = [need for need in for_model if need not in found]
+    if missing:
         raise BadInput(
             f"{typed} needs code of yours: {_names(missing)}.\n"
             + custom_objects.script_for(typed, missing)
         )
     notices = [_about(definitions, typed, folder)] if definitions else []
     supplies, arguments = custom_objects.supplying(definitions)
-    if missing := [each for each in for_training if each not in found]:
+    missing = [need for need in for_training if need not in found]
+    if missing:
         arguments += ", compile=False"
         notices.append(
             f"{typed} is loaded without its training settings, which need code of yours: "
@@ -107,13 +109,13 @@ def _needs(saved: Saved, typed: str) -> tuple[list[Needed], list[Needed]]:
 
 
 def _names(needed: Sequence[Needed]) -> str:
-    return ", ".join(each.name for each in needed)
+    return ", ".join(need.name for need in needed)
 
 
 def _about(definitions: Sequence[Definition], typed: str, folder: Path) -> str:
     places = (
-        f"{each.needed.identifier} from {os.path.relpath(each.path, folder)}"
-        for each in definitions
+        f"{definition.needed.identifier} from {os.path.relpath(definition.path, folder)}"
+        for definition in definitions
     )
     return f"{typed} needs code of yours, so the runs take {', '.join(dict.fromkeys(places))}."
 

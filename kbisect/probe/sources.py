@@ -18,8 +18,10 @@ from packaging.specifiers import SpecifierSet
 from kbisect.model.errors import BadInput
 from kbisect.model.units import size
 
-LARGEST_SCRIPT, LARGEST_NOTEBOOK = 5e6, 200e6
-_LONG_TEXT, _LONG_BRACKET = 200_000, 500
+LARGEST_SCRIPT = 5e6
+LARGEST_NOTEBOOK = 200e6
+_LONG_TEXT = 200_000
+_LONG_BRACKET = 500
 # Comments and strings are matched too, since brackets mean nothing in them.
 _BRACKETS = re.compile(r"""[][(){}]|#.*|(?s:(\"\"\"|'''|"|')(?:[^\\"']++|\\.|(?!\1)["'])*+\1)""")
 _UNSTEADY = re.compile(
@@ -85,10 +87,14 @@ def slim(text: str) -> str:
     """A long text with its long brackets emptied: a tree takes 500 times the room of its data."""
     if len(text) < _LONG_TEXT:
         return text
-    pieces, done, depth, start = [], 0, 0, 0
+    pieces = []
+    done = 0
+    depth = 0
+    start = 0
     for token in _BRACKETS.finditer(text):
         if token[0] in "([{":
-            start, depth = start if depth else token.end(), depth + 1
+            start = start if depth else token.end()
+            depth = depth + 1
         elif token[0] in ")]}":
             depth -= 1
             if not depth and token.start() - start > _LONG_BRACKET:
@@ -122,11 +128,15 @@ def local_modules(text: str, folders: list[Path]) -> dict[Path, str]:
             dots = len(name) - len(name.lstrip("."))
             roots = [home.joinpath(*[".."] * (dots - 1))] if dots else folders
             stems = [root.joinpath(*parts[: n + 1]) for root in roots for n in range(len(parts))]
-            for stem in stems if dots or parts[0] not in ("keras", "tf_keras") else ():
-                for path in (stem.with_suffix(".py").resolve(), (stem / "__init__.py").resolve()):
-                    if path not in found and path.is_file():
-                        found[path] = path.read_bytes().decode(errors="replace")
-                        pending.append((found[path].lstrip("\ufeff"), path.parent))
+            if dots or parts[0] not in ("keras", "tf_keras"):
+                for stem in stems:
+                    for path in (
+                        stem.with_suffix(".py").resolve(),
+                        (stem / "__init__.py").resolve(),
+                    ):
+                        if path not in found and path.is_file():
+                            found[path] = path.read_bytes().decode(errors="replace")
+                            pending.append((found[path].lstrip("\ufeff"), path.parent))
     return found
 
 
@@ -149,7 +159,8 @@ def early_settings(statements: Iterable[ast.stmt]) -> dict[str, str]:
 
 def inline_requirements(text: str, shown: str) -> tuple[list[str], str] | None:
     """The dependencies and the Python versions in a PEP 723 header."""
-    if not (header := _HEADER.search(text)):
+    header = _HEADER.search(text)
+    if not header:
         return None
     try:
         table = tomllib.loads(re.sub(r"(?m)^# ?", "", header[1]))

@@ -12,7 +12,9 @@ from packaging.version import Version
 from kbisect.builds.interpreter import Interpreter
 from kbisect.history.refs import as_version
 
-VARIABLE, HOME_VARIABLE, SETTINGS_FILE = "KERAS_BACKEND", "KERAS_HOME", "keras.json"
+VARIABLE = "KERAS_BACKEND"
+HOME_VARIABLE = "KERAS_HOME"
+SETTINGS_FILE = "keras.json"
 USUAL_SETTINGS_FILE = f".keras/{SETTINGS_FILE}"  # in the home folder
 _DEFAULT_SETTINGS = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": "channels_last"}
 # The variables that change how a backend computes.
@@ -50,7 +52,8 @@ def unusual_settings(env: Mapping[str, str]) -> dict[str, object]:
 
 
 def chosen(env: Mapping[str, str]) -> str:
-    if backend := env.get(VARIABLE):
+    backend = env.get(VARIABLE)
+    if backend:
         return backend
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.loads(settings_file(env).read_text())["backend"])

@@ -97,7 +97,8 @@ class Project:
     def missing_companion(self, end: Target, run: Observation, python: Interpreter) -> str | None:
         """A requirement, if this end ran beside another version of its companion than it needs."""
         own = run.versions.get(self.module) if run.package in ("", self.module) else None
-        if not (companion := self.companion(own or end.name)):
+        companion = self.companion(own or end.name)
+        if not companion:
             return None
         name, minor = companion
         used = run.versions.get(name) or python.version_of(name) or ""

@@ -56,7 +56,8 @@ def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
     asked = workshop.cache.entry("packages", digest(sys.version, _description(root)), ask)
     shutil.copy(asked / "wanted.json", dist)
     log = call([*system["requires"], *json.loads((dist / "wanted.json").read_bytes())])
-    if not (wheel := next(dist.glob("*.whl"), None)):
+    wheel = next(dist.glob("*.whl"), None)
+    if not wheel:
         raise BuildFailed(first_error(log, "its build left no wheel"), log)
     if not wheel.name.endswith("-none-any.whl"):
         raise Compiled
@@ -85,11 +86,12 @@ def _root_of(source: Path, name: str) -> Path:
     """The folder whose description gives this name, or else the only one that has any."""
     patterns = (depth + file for depth in _DEPTHS for file in DESCRIPTIONS)
     folders = list(
-        dict.fromkeys(path.parent for each in patterns for path in sorted(source.glob(each)))
+        dict.fromkeys(path.parent for pattern in patterns for path in sorted(source.glob(pattern)))
     )
     spelled = "[-_.]+".join(map(re.escape, name.split("-")))
     naming = re.compile(rf"""(?im)(?:^|[(,])\s*name\s*=\s*["']?{spelled}["']?\s*(?:[,)#]|$)""")
-    if named := next((each for each in folders if naming.search(_description(each))), None):
+    named = next((folder for folder in folders if naming.search(_description(folder))), None)
+    if named:
         return named
     if source in folders or len(folders) == 1:
         return folders[0]

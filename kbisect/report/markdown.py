@@ -34,7 +34,8 @@ def summary(report: Report, room: int) -> str:
 
 
 def add_to_step_summary(report: Report) -> None:
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if path:
         with open(path, "a", encoding="utf-8") as file:
             file.write(render(report))
 

@@ -26,7 +26,8 @@ class Display:
     tick_seconds = 60.0
 
     def __init__(self, verbose: bool) -> None:
-        self._verbose, self._lock = verbose, threading.RLock()
+        self._verbose = verbose
+        self._lock = threading.RLock()
         self._activity = self._left = self._last_line = ""
         self._since = time.monotonic()
         self._said: list[str] = []
@@ -41,7 +42,8 @@ class Display:
                 case Notice(text):
                     self.say(printable(self._once(text)))
                 case Activity(text):
-                    self._activity, self._last_line = printable(text), ""
+                    self._activity = printable(text)
+                    self._last_line = ""
                     self._since = time.monotonic()
                     if not text.startswith(("Building", "Running")):  # these end in a line
                         self.mention(self._activity)
@@ -164,7 +166,8 @@ class _Notebook(Display):
             self.tick()
 
     def _bundle(self) -> dict[str, str]:
-        done, status = "\n".join(self._lines), "\n".join(self.status())
+        done = "\n".join(self._lines)
+        status = "\n".join(self.status())
         style = "white-space:pre-wrap;font-family:monospace"
         page = f'<pre style="{style}">{escape(done)}\n<b>{escape(status)}</b></pre>'
         return {"text/plain": f"{done}\n{status}".strip(), "text/html": page}
@@ -173,7 +176,8 @@ class _Notebook(Display):
 @contextmanager
 def open_display(verbose: bool = False) -> Iterator[Display]:
     redraws = streams.is_terminal(sys.stderr) and not streams.console(sys.stderr).is_dumb_terminal
-    display = (_Notebook if streams.kernel() else _Terminal if redraws else Display)(verbose)
+    in_terminal = _Terminal if redraws else Display
+    display = _Notebook(verbose) if streams.kernel() else in_terminal(verbose)
     done = threading.Event()
     threading.Thread(target=display.keep_ticking, args=[done], daemon=True).start()
     try:

@@ -74,10 +74,8 @@ def with_repository(options: Options, unconfirmed: Unconfirmed, display: Display
 def confirmed(options: Options, code: str) -> Options:
     """Nothing from an issue runs before the user has seen it."""
     streams.write(sys.stderr, f"{code}\n")
-    warning, command = (
-        "That is a stranger's code, and it would run with your rights.",
-        options.command_line(),
-    )
+    warning = "That is a stranger's code, and it would run with your rights."
+    command = options.command_line()
     if not streams.is_terminal(sys.stdin):
         raise BadInput(f"{warning}\nRead it in {options.probe}, then run:\n  {command}")
     streams.write(sys.stderr, f"{warning} It is saved as {options.probe}.\n  {command}\n")

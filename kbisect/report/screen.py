@@ -123,7 +123,10 @@ def suspects(finding: Finding, targets: Targets) -> list[Block]:
 
 
 def _in_one_line(bug: Bug) -> str:
-    names = [suites.name_of(each) or shorten(each.symptom.description, 60) for each in bug.findings]
+    names = [
+        suites.name_of(finding) or shorten(finding.symptom.description, 60)
+        for finding in bug.findings
+    ]
     blamed = bug.main.culprit.commit.name if bug.main.culprit else "still open"
     return f"{blamed:12}  {listing(names, _MOST_TESTS)}"
 

@@ -61,7 +61,8 @@ class RayRunner:
         gpus: int,
         jobs: int | None,
     ) -> None:
-        self._python, self._protection = python, protection
+        self._python = python
+        self._protection = protection
         self._env = {"HOME": str(Path.home())} if address == "local" else {}
         ray, self._owns_connection = connect(address, scratch)
         self._ray = ray
@@ -87,7 +88,8 @@ class RayRunner:
     def run(
         self, job: Job, control: threading.Event, show: Callable[[str], None]
     ) -> tuple[Observation, str]:
-        ray, packages = self._ray, self._python.packages
+        ray = self._ray
+        packages = self._python.packages
         needs = {name: packages[name] for name in _MUST_MATCH if name in packages}
         protection = self._protection
         files = protection.files(remote=True)
@@ -95,7 +97,7 @@ class RayRunner:
         own = mix.added if mix else [job.build.site]
         archives = [
             self._ship(Path("/"), list(map(Path, protection.roots)), protection.ours),
-            *(self._ship(each, [each]) for each in (protection.gifts, *own, *job.build.side)),
+            *(self._ship(path, [path]) for path in (protection.gifts, *own, *job.build.side)),
         ]
         changes = mix and (len(mix.added), mix.left_out, mix.opened)
         # Ray leaves all GPUs visible to a task that asks for none.

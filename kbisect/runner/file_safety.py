@@ -54,17 +54,16 @@ class Protection:
         emit: Emit,
     ) -> None:
         """`ours` is what belongs to kbisect: its results and its cache."""
-        self._probes, self._emit, self._store, self._keep_in = (
-            probes,
-            emit,
-            store.resolve(),
-            keep_in,
-        )
+        self._probes = probes
+        self._emit = emit
+        self._store = store.resolve()
+        self._keep_in = keep_in
         self._cwd = str(probes[0].folders[-1])
         self.roots = sorted({str(folder) for probe in probes for folder in probe.folders})
         self.ours = [os.path.realpath(path) for path in ours]
         ways = trial.try_ways(str(scratch), self.roots)
-        self._private, self._hears = ways["private"], ways["listener"]
+        self._private = ways["private"]
+        self._hears = ways["listener"]
         self._at_fault: set[str] = set()
         self.takes_turns = not (self._private or self._hears)
         self._lock = threading.RLock()

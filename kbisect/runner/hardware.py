@@ -57,10 +57,11 @@ def require(wanted: Devices | None, gpus: list[Gpu], python: Interpreter) -> Non
     if wanted is None or wanted.kind == "cpu":
         return
     count = len(gpus) if wanted.kind == "gpu" else 0
-    for backend in python.backends if not count and _may_have(wanted.kind, python) else ():
-        code = _COUNT_DEVICES[backend].format(kind=wanted.kind, KIND=wanted.kind.upper())
-        lines = tether.run([python.executable, "-c", code], cwd="/")[1].split("\n")
-        count = max(count, *(int(line) if line.isdigit() else 0 for line in lines))
+    if not count and _may_have(wanted.kind, python):
+        for backend in python.backends:
+            code = _COUNT_DEVICES[backend].format(kind=wanted.kind, KIND=wanted.kind.upper())
+            lines = tether.run([python.executable, "-c", code], cwd="/")[1].split("\n")
+            count = max(count, *(int(line) if line.isdigit() else 0 for line in lines))
     if count < wanted.count:
         kind = wanted.kind.upper()
         raise EnvironmentProblem(

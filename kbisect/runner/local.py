@@ -41,10 +41,16 @@ class LocalRunner:
         spare: bool,
         emit: Emit,
     ) -> None:
-        self.slots, self._spare = slots, spare
-        self._python, self._probe, self._protection = python, probe, protection
-        self._scratch, self._bytecode, self._emit = scratch, bytecode, emit
-        self._gpus, self._free_gpus = gpus, list(gpus)
+        self.slots = slots
+        self._spare = spare
+        self._python = python
+        self._probe = probe
+        self._protection = protection
+        self._scratch = scratch
+        self._bytecode = bytecode
+        self._emit = emit
+        self._gpus = gpus
+        self._free_gpus = list(gpus)
         self._server: WarmServer | None = None
         self._turn = threading.Condition()
         self._overlapped: dict[object, bool] = {}  # for each run under way
@@ -55,7 +61,8 @@ class LocalRunner:
         if self._protection.takes_turns:
             if self.slots > 1:
                 self._emit(Notice("Runs write to the real disk, so they take turns."))
-            self.slots, self._spare = 1, False
+            self.slots = 1
+            self._spare = False
 
     @property
     def has_spare(self) -> bool:
@@ -68,7 +75,8 @@ class LocalRunner:
             self._server = WarmServer(self._python, self._probe, package, env, self._scratch)
 
     def close(self) -> None:
-        server, self._server = self._server, None
+        server = self._server
+        self._server = None
         if server:
             server.close()
 
@@ -118,7 +126,8 @@ class LocalRunner:
     @contextmanager
     def _place(self, gpu_count: int) -> Iterator[tuple[object, list[Gpu]]]:
         """Waits for a slot and for GPUs, which a cancelled run may still be giving up."""
-        ticket, count = object(), min(gpu_count, len(self._gpus))
+        ticket = object()
+        count = min(gpu_count, len(self._gpus))
         with self._turn:
             self._turn.wait_for(
                 lambda: (
@@ -126,7 +135,8 @@ class LocalRunner:
                     and len(self._free_gpus) >= count
                 )
             )
-            gpus, self._free_gpus = self._free_gpus[:count], self._free_gpus[count:]
+            gpus = self._free_gpus[:count]
+            self._free_gpus = self._free_gpus[count:]
             self._overlapped = dict.fromkeys([*self._overlapped, ticket], bool(self._overlapped))
         try:
             yield ticket, gpus

@@ -44,7 +44,8 @@ def _tell(kept: Mapping[str, str], sentence: Callable[[str, str], str], emit: Em
     paths = sorted(kept, key=lambda path: not kept[path])
     for path in paths[:_MOST_NAMED]:
         emit(AboutFiles(sentence(path, kept[path]), path))
-    if rest := paths[_MOST_NAMED:]:
+    rest = paths[_MOST_NAMED:]
+    if rest:
         more = f"The same goes for {plural(len(rest), 'more file')}: {listing(rest, 20)}."
         emit(AboutFiles(more, rest[0]))
 

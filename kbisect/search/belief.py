@@ -60,10 +60,10 @@ class Belief:
             (RACE, prior.race),
             *((shift, prior.seeded / len(SHIFTS)) for shift in SHIFTS),
         ]
-        self.stretches = [self._stretch(*each) for each in self._partition()]
+        self.stretches = [self._stretch(*part) for part in self._partition()]
         self.unchanged, self.unchanged_rate = self._nothing_changed()
         # How likely these trials were beforehand.
-        self.likelihood = self.unchanged + sum(each.mass for each in self.stretches)
+        self.likelihood = self.unchanged + sum(stretch.mass for stretch in self.stretches)
         self.unchanged /= self.likelihood
         for each in self.stretches:
             each.mass /= self.likelihood
@@ -83,7 +83,8 @@ class Belief:
         return parts
 
     def _stretch(self, nodes: Nodes, after: Nodes) -> Stretch:
-        throws, broke = self.verdicts.throws, self.question.broke
+        throws = self.verdicts.throws
+        broke = self.question.broke
         is_bad = {node: holds(after, node) == broke for node in self.verdicts.runs}
         bad_side = Tally.of([throw for throw in throws if is_bad[throw.node]])
         good_side = Tally.of([throw for throw in throws if not is_bad[throw.node]])
@@ -92,7 +93,8 @@ class Belief:
         good_rate = bonus = 0.0
         for shift, luck_prior in self._lucks:
             for on_bad, on_good, share in _TIMED_SIDES if self.prior.drifts else _SIDES:
-                bad, good = fit(bad_side, on_bad, shift), fit(good_side, on_good, shift)
+                bad = fit(bad_side, on_bad, shift)
+                good = fit(good_side, on_good, shift)
                 mass = luck_prior * share * bad.likelihood * good.likelihood
                 total += mass
                 bad_rate += mass * bad.rate
@@ -103,7 +105,8 @@ class Belief:
         stretch = Stretch(nodes, _weight(self.question, nodes))
         if total:
             scale = (1 - _NOTHING_CHANGED) * stretch.weight
-            stretch.mass, stretch.steady = scale * total, scale * steady
+            stretch.mass = scale * total
+            stretch.steady = scale * steady
             rates = bad_rate / total, good_rate / total
             stretch.new_rate, stretch.old_rate = rates if broke else rates[::-1]
             stretch.seed_bonus = bonus / total
@@ -123,8 +126,9 @@ class Belief:
     def _nothing_changed(self) -> tuple[float, float]:
         """The mass of "no commit changed it", and the rate at which the symptom then shows."""
         shown = {throw.shown for throw in self.verdicts.throws}
-        always, never = ((1 - self.prior.chance) / 2 * (shown <= {each}) for each in (True, False))
-        total, rate = always + never, always
+        always, never = ((1 - self.prior.chance) / 2 * (shown <= {flag}) for flag in (True, False))
+        total = always + never
+        rate = always
         everywhere = Tally.of(self.verdicts.throws)
         for shift, luck_prior in self._lucks:
             alike = fit(everywhere, ANY_RATE, shift)
@@ -135,26 +139,28 @@ class Belief:
     @cached_property
     def culprit(self) -> list[float]:
         """The probability of each node."""
-        masses, weights = [0.0] * len(self.graph.ids), self.question.weights
+        masses = [0.0] * len(self.graph.ids)
+        weights = self.question.weights
         for stretch in self.stretches:
-            for node in members(stretch.nodes) if stretch.mass else ():
-                masses[node] = stretch.mass * weights[node] / stretch.weight
+            if stretch.mass:
+                for node in members(stretch.nodes):
+                    masses[node] = stretch.mass * weights[node] / stretch.weight
         return masses
 
     @cached_property
     def chance(self) -> float:
         """The probability that a bad commit passes some of its runs, given that one is bad."""
-        changed = sum(each.mass for each in self.stretches)
-        return 1 - sum(each.steady for each in self.stretches) / changed if changed else 1.0
+        changed = sum(stretch.mass for stretch in self.stretches)
+        return 1 - sum(stretch.steady for stretch in self.stretches) / changed if changed else 1.0
 
     @cached_property
     def rate(self) -> float:
         """How often a bad commit shows the symptom, if not always."""
         broke = self.question.broke
-        unsteady = sum(each.mass - each.steady for each in self.stretches)
+        unsteady = sum(stretch.mass - stretch.steady for stretch in self.stretches)
         shown = sum(
-            each.mass * (each.new_rate if broke else each.old_rate) - each.steady
-            for each in self.stretches
+            stretch.mass * (stretch.new_rate if broke else stretch.old_rate) - stretch.steady
+            for stretch in self.stretches
         )
         return shown / unsteady if unsteady > 1e-9 else 0.5
 
@@ -166,10 +172,12 @@ class Belief:
 
     def suspects(self, share: float = 0.9) -> Nodes:
         """The likeliest stretches, which together hold this share of the belief in a change."""
-        nodes, missing = 0, share * (1 - self.unchanged)
-        for stretch in sorted(self.stretches, key=lambda each: -each.mass):
+        nodes = 0
+        missing = share * (1 - self.unchanged)
+        for stretch in sorted(self.stretches, key=lambda stretch: -stretch.mass):
             nodes |= stretch.nodes
-            if (missing := missing - stretch.mass) <= 0:
+            missing = missing - stretch.mass
+            if missing <= 0:
                 break
         return nodes
 
@@ -193,18 +201,22 @@ class Belief:
 
     def _sums(self, unchanged: float, with_seed: bool, of: Callable[[float], float]) -> list[float]:
         """For each node, a function of its rate, summed over the culprits by their mass."""
-        everywhere, steps = unchanged * of(self.unchanged_rate), [0.0] * len(self.graph.ids)
+        everywhere = unchanged * of(self.unchanged_rate)
+        steps = [0.0] * len(self.graph.ids)
         for stretch in self.stretches:
-            new, old = stretch.new_rate, stretch.old_rate
+            new = stretch.new_rate
+            old = stretch.old_rate
             if with_seed and self.question.broke:
                 new += stretch.seed_bonus
             elif with_seed:
                 old += stretch.seed_bonus
-            before, step = of(old), of(new) - of(old)
-            for node in members(stretch.nodes) if stretch.mass else ():
-                everywhere += self.culprit[node] * before
-                steps[node] = self.culprit[node] * step
-        return [everywhere + each for each in self.graph.totals(steps)]
+            before = of(old)
+            step = of(new) - of(old)
+            if stretch.mass:
+                for node in members(stretch.nodes):
+                    everywhere += self.culprit[node] * before
+                    steps[node] = self.culprit[node] * step
+        return [everywhere + total for total in self.graph.totals(steps)]
 
 
 def _entropy(rate: float) -> float:

@@ -18,7 +18,8 @@ class Graph:
     def __init__(
         self, old: str, parents: Mapping[str, Sequence[str]], same: Mapping[str, str] | None = None
     ) -> None:
-        self.old, self.new = old, next(reversed(list(parents)))
+        self.old = old
+        self.new = next(reversed(list(parents)))
         self.parents = parents
         self.ids: list[str] = []
         self.ancestors: list[Nodes] = []  # each node is among its own
@@ -27,7 +28,9 @@ class Graph:
         self._steps: list[tuple[int | None, list[int]]] = []
 
         # Side branches may have forked before the old end.
-        forks = dict.fromkeys(p for each in parents.values() for p in each if p not in parents)
+        forks = dict.fromkeys(
+            p for of_commit in parents.values() for p in of_commit if p not in parents
+        )
         forks.pop(old, None)
         for fork in forks:
             self._add(fork, [])

@@ -46,7 +46,8 @@ def _bits(question: Question, step: Continue, pick: Pick) -> float:
     graph = question.graph
     if pick.id not in graph:
         return 0.0
-    nodes, before = [graph[id] for id in step.suspects], graph.ancestors[graph[pick.id]]
+    nodes = [graph[id] for id in step.suspects]
+    before = graph.ancestors[graph[pick.id]]
     total = sum(question.weights[node] for node in nodes)
     share = sum(question.weights[node] for node in nodes if holds(before, node)) / (total or 1)
     return -sum(part * math.log2(part) for part in (share, 1 - share) if part > 0)

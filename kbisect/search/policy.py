@@ -228,7 +228,7 @@ def _needed(belief: Belief, leading: Nodes) -> tuple[Pick, ...]:
         if not holds(leading, graph[parent])
     }
     wanted[nodes[-1]] = graph.ids[nodes[-1]], question.new_verdict
-    wanted = {node: each for node, each in wanted.items() if node not in belief.skips}
+    wanted = {node: need for node, need in wanted.items() if node not in belief.skips}
     skipped = [node for node in nodes if node in verdicts.skips]
     if skipped and not any(verdicts.ran_plain(node, "skip") for node in skipped):
         wanted[skipped[0]] = graph.ids[skipped[0]], "skip"

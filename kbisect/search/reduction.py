@@ -18,7 +18,7 @@ def reduce(
     def first_sufficient(subsets: list[list[T]]) -> int | None:
         for index, subset in enumerate(subsets):
             if tuple(subset) not in known:
-                batch = [each for each in subsets[index:] if tuple(each) not in known][:slots]
+                batch = [subset for subset in subsets[index:] if tuple(subset) not in known][:slots]
                 known.update(zip(map(tuple, batch), suffice(batch), strict=True))
             if known[tuple(subset)]:
                 return index
@@ -35,9 +35,11 @@ def reduce(
         groups = [order[start : start + chunk] for start in range(0, len(order), chunk)]
         while groups:
             rests = [[item for item in kept if item not in group] for group in groups]
-            if (index := first_sufficient(rests)) is None:
+            index = first_sufficient(rests)
+            if index is None:
                 break
-            kept, groups = rests[index], groups[index + 1 :]
+            kept = rests[index]
+            groups = groups[index + 1 :]
         if chunk == 1 and len(kept) == before:
             return kept
         chunk = max(1, min(chunk, len(kept)) // 2)

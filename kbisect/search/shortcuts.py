@@ -1,7 +1,7 @@
 """The one rule about shortcuts: if plain runs disagree with them, the search goes on without."""
 
 from kbisect.search.belief import Belief
-from kbisect.search.steps import Evidence, Question
+from kbisect.search.steps import Evidence, Question, Trial
 from kbisect.search.verdicts import Verdicts
 
 _HOW_OFTEN_THEY_MISLEAD = 0.003
@@ -15,14 +15,10 @@ def disagree_with_plain_runs(question: Question, evidence: Evidence) -> bool:
         return False
 
     verdicts = Verdicts(question, trials)
-    is_flaky = False
-    for runs in verdicts.runs.values():
-        of_plain = {run.verdict for run in runs if run.plain}
-        of_quick = {run.verdict for run in runs if not (run.plain or run.guess)}
-        if "skip" in of_quick and of_plain - {"skip"}:
-            return True
-        is_flaky |= any({"good", "bad"} <= alike for alike in (of_plain, of_quick))
+    if any(map(_only_fails_with_shortcuts, verdicts.runs.values())):
+        return True
     # Like runs that disagree show chance, which also explains why unlike runs do.
+    is_flaky = any(map(_like_runs_disagree, verdicts.runs.values()))
     if is_flaky or not (verdicts.undone or verdicts.old & verdicts.new):
         return False
 
@@ -30,3 +26,15 @@ def disagree_with_plain_runs(question: Question, evidence: Evidence) -> bool:
     apart = Belief(question, plain, evidence.prior).likelihood
     apart *= Belief(question, quick, evidence.prior).likelihood
     return _HOW_OFTEN_THEY_MISLEAD * apart > together
+
+
+def _only_fails_with_shortcuts(runs: list[Trial]) -> bool:
+    return "skip" in _verdicts(runs, plain=False) and bool(_verdicts(runs, plain=True) - {"skip"})
+
+
+def _like_runs_disagree(runs: list[Trial]) -> bool:
+    return any({"good", "bad"} <= _verdicts(runs, plain) for plain in (True, False))
+
+
+def _verdicts(runs: list[Trial], plain: bool) -> set[str]:
+    return {run.verdict for run in runs if run.plain == plain and not run.guess}

@@ -25,7 +25,8 @@ def next_step(
         return first
     wanted = list(islice(_likeliest_runs(question, evidence, first, running), slots + ahead))
     moot = tuple((Counter(running) - Counter(wanted)).elements())
-    new, kept = list(wanted), Counter(running) & Counter(wanted)
+    new = list(wanted)
+    kept = Counter(running) & Counter(wanted)
     for pick in kept.elements():
         new.remove(pick)
     free = max(0, slots - kept.total())

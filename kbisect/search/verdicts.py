@@ -14,7 +14,8 @@ class Verdicts:
     """Which nodes ran like the old end, which like the new end, and which cannot be tested."""
 
     def __init__(self, question: Question, trials: Sequence[Trial]) -> None:
-        self.question, self.graph = question, question.graph
+        self.question = question
+        self.graph = question.graph
         self.runs: dict[int, list[Trial]] = defaultdict(list)
         for trial in trials:
             self.runs[self.graph[trial.id]].append(trial)
@@ -39,9 +40,11 @@ class Verdicts:
     @cached_property
     def undone(self) -> Nodes:
         """Nodes with a change that a later commit took back. They say nothing about ours."""
-        descendants, undone = self.graph.descendants, 0
+        descendants = self.graph.descendants
+        undone = 0
         for early in members(self.new):
-            if later := descendants[early] & self.old:
+            later = descendants[early] & self.old
+            if later:
                 mended = 0
                 for late in members(later):
                     mended |= descendants[late]

@@ -30,7 +30,8 @@ class Attempts:
     emit: Emit
 
     def run(self, request: Request, control: RunControl) -> tuple[Observation, str]:
-        name, attempts = request.target.name, 0
+        name = request.target.name
+        attempts = 0
         if request.target.subject.endswith(YANKED):
             self.emit(
                 Note(f"{name} was yanked from the index. It is tested, but do not install it.")
@@ -40,7 +41,8 @@ class Attempts:
             try:
                 run, log = self._once(request, also, control)
             except CutShort as cause:
-                if (attempts := attempts + 1) == ATTEMPTS:
+                attempts = attempts + 1
+                if attempts == ATTEMPTS:
                     raise EnvironmentProblem(
                         f"{name} could not be tested in {ATTEMPTS} tries: {cause}.\n"
                         f"That is no verdict on {self.builder.project.title}, and finished runs "
@@ -109,7 +111,8 @@ def _check_import(run: Observation, job: Job) -> None:
 
 def _check_devices(run: Observation, job: Job) -> None:
     """A backend that cannot use the accelerator falls back to the CPU, with a warning at most."""
-    if not (wanted := job.required):
+    wanted = job.required
+    if not wanted:
         return
     kind = wanted.kind.upper()
     if run.devices and sum(kind in name for name in run.devices) < wanted.count:

@@ -36,15 +36,19 @@ class Builder:
         cache: Cache,
         scratch: Path,
     ) -> None:
-        self.project, self.repository, self.index = project, repository, index
-        self.cache, self._scratch = cache, scratch
+        self.project = project
+        self.repository = repository
+        self.index = index
+        self.cache = cache
+        self._scratch = scratch
         self.mixer: Mixer | None = None  # where two environments are the ends
         # The version of the rewrite's heir that runs in a target's place, if any.
         self.stand_in: Callable[[Target], str | None] = lambda _: None
         # Most projects declare much that a script never imports, so a run has to miss it first.
         self._supplies = project.stands_alone
         self.always: list[str] = []  # requirements of the probe's own
-        self._name, self._module = project.name, project.module
+        self._name = project.name
+        self._module = project.module
 
     def build(self, target: Target, also: Sequence[str] = ()) -> Build:
         """`also` names requirements beyond those that the target declares."""

@@ -110,7 +110,8 @@ def _accelerated(lines: list[str], options: Options, users: Interpreter, emit: E
     wanted = options.wanted_devices
     if wanted and wanted.kind == "cpu":
         return lines
-    if other := backends.other_accelerator(users):
+    other = backends.other_accelerator(users)
+    if other:
         emit(Note(
             f"kbisect cannot add {other} support to an environment of its own. Name its packages "
             "with --with, or the probe runs on the CPU."
@@ -147,7 +148,8 @@ def local_runner(
     cache: Cache,
     emit: Emit,
 ) -> LocalRunner:
-    slots, bytecode = _local_slots(options, bad_if, here.gpus, emit), cache.root / "bytecode"
+    slots = _local_slots(options, bad_if, here.gpus, emit)
+    bytecode = cache.root / "bytecode"
     spare = _may_use_idle_core(options, bad_if, here)
     local = LocalRunner(
         here.python, here.probe, protection, scratch, bytecode, here.gpus, slots, spare, emit
@@ -161,12 +163,16 @@ def local_runner(
 
 
 def _local_slots(options: Options, bad_if: BadIf, gpus: list[hardware.Gpu], emit: Emit) -> int:
-    asked, wanted = options.jobs or 1, options.wanted_devices
-    slots, why = asked, ""
+    asked = options.jobs or 1
+    wanted = options.wanted_devices
+    slots = asked
+    why = ""
     if bad_if.timed or options.ask or (wanted and wanted.kind == "tpu"):
-        slots, why = 1, "each run needs the machine to itself"
+        slots = 1
+        why = "each run needs the machine to itself"
     elif wanted and gpus:
-        slots, why = min(asked, len(gpus) // wanted.count), f"there are {len(gpus)} GPUs"
+        slots = min(asked, len(gpus) // wanted.count)
+        why = f"there are {len(gpus)} GPUs"
     if slots < asked and not options.ray:
         emit(Notice(f"Running {slots} at a time, not {asked}: {why}."))
     return slots

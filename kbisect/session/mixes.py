@@ -25,14 +25,15 @@ Group = tuple[str, ...]
 class Mixes:
     """Names the mixes of two environments."""
 
-    noun, repository = "environment", None
+    noun = "environment"
+    repository = None
 
     def __init__(self, mixer: Mixer) -> None:
         self.mixer = mixer
         self.good = Target("good-env", "environment")
         self.bad = Target("bad-env", "environment", changes=(ALL,))
         self.own_python = Target("good-python", "environment", changes=(OWN_PYTHON,))
-        self._named = {each.id: each for each in (self.good, self.bad, self.own_python)}
+        self._named = {end.id: end for end in (self.good, self.bad, self.own_python)}
         self.pinned: dict[str, str | None] = {}  # what the bad environment has gone back on
 
     def pinning(self, versions: Mapping[str, str | None]) -> "Mixes":
@@ -44,7 +45,8 @@ class Mixes:
 
     def add_overlooked(self) -> bool:
         """Whether the good environment has gained packages that its first run went without."""
-        if versions := self.mixer.overlooked():
+        versions = self.mixer.overlooked()
+        if versions:
             changes = tuple(
                 f"{name}=={version or ''}" for name, version in sorted(versions.items())
             )
@@ -60,7 +62,7 @@ class Mixes:
 
     def versions(self, name: str) -> tuple[str | None, str | None]:
         """Its versions in the good environment and in the bad one."""
-        good, bad = (self.mixer.version(name, each) for each in (self.mixer.good, self.mixer.bad))
+        good, bad = (self.mixer.version(name, end) for end in (self.mixer.good, self.mixer.bad))
         return good, self.pinned.get(name, bad)
 
     def mix(self, versions: Mapping[str, str | None], label: str, from_bad: bool = False) -> Target:
@@ -89,14 +91,17 @@ class Mixes:
         for name in needs:
             for side, version in enumerate(self.versions(name)):
                 own = mixer.distribution(name, version)
-                for each in own.requires(mixer.python, extras=True) if own else ():
-                    if each.name not in needs:
-                        continue
-                    its, other = self.versions(each.name)[:: -1 if side else 1]
-                    optional = other is None and "extra" in str(each.marker)
-                    if fits(its, each.specifier) and not (optional or fits(other, each.specifier)):
-                        mover, first = (name, each.name) if side else (each.name, name)
-                        needs[mover].add(first)
+                if own:
+                    for each in own.requires(mixer.python, extras=True):
+                        if each.name not in needs:
+                            continue
+                        its, other = self.versions(each.name)[:: -1 if side else 1]
+                        optional = other is None and "extra" in str(each.marker)
+                        if fits(its, each.specifier) and not (
+                            optional or fits(other, each.specifier)
+                        ):
+                            mover, first = (name, each.name) if side else (each.name, name)
+                            needs[mover].add(first)
         for middle in needs:
             for reached in needs.values():
                 reached |= needs[middle] if middle in reached else set()
@@ -107,13 +112,17 @@ class Mixes:
         needs = self.prerequisites()
         together = {frozenset(n for n in needs[name] if name in needs[n]) for name in needs}
         groups = [
-            tuple(sorted(each, key=lambda n: (-self._leads(n, each), n))) for each in together
+            tuple(sorted(names, key=lambda n: (-self._leads(n, names), n))) for names in together
         ]
         return sorted(groups, key=lambda group: (len(needs[group[0]]), group))
 
     def _leads(self, name: str, group: Collection[str]) -> int:
         own = self.mixer.distribution(name, self.versions(name)[1])
-        return sum(each.name in group for each in own.requires(self.mixer.python)) if own else -1
+        return (
+            sum(requirement.name in group for requirement in own.requires(self.mixer.python))
+            if own
+            else -1
+        )
 
     def is_yanked(self, name: str, version: str | None) -> bool:
         with suppress(Unavailable):
@@ -122,7 +131,7 @@ class Mixes:
 
     def newest(self, name: str) -> str | None:
         """The index's newest release, if that is newer than both environments' versions."""
-        known = list(filter(None, (as_version(each or "") for each in self.versions(name))))
+        known = list(filter(None, (as_version(version or "") for version in self.versions(name))))
         with suppress(Unavailable):
             listed = (v for v in self.mixer.index.versions(name) if not v.is_prerelease)
             newer = [v for v in listed if known and v > max(known)]
@@ -135,7 +144,7 @@ class Mixes:
         listed: list[Version] = []
         with suppress(Unavailable):
             if good and bad:
-                low, high = sorted(Version(each.public) for each in (good, bad))
+                low, high = sorted(Version(end.public) for end in (good, bad))
                 listed = [v for v in self.mixer.index.versions(name) if low < v < high]
                 listed.sort(reverse=bad < good)
         return [str(version) for version in listed if not version.is_prerelease]

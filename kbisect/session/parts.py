@@ -46,7 +46,8 @@ from kbisect.symptoms import table
 from kbisect.symptoms.base import BadIf
 
 # Kaggle ends a notebook after so many hours, and may then drop its output.
-_KAGGLE_HOURS, _KAGGLE_TPU_HOURS = 12, 9
+_KAGGLE_HOURS = 12
+_KAGGLE_TPU_HOURS = 9
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def open_session(
 
         repository = None if options.releases or options.good_env else history()
         builder = Builder(project, repository, here.index, cache, scratch)
-        builder.always += [n for each in probes for n in each.needs if n not in python.packages]
+        builder.always += [n for probe in probes for n in probe.needs if n not in python.packages]
         if options.good_env:
             builder.mixer = open_mixer(options, emit, builder, probe)
         setting = _setting(options, here, script, builder)

@@ -24,7 +24,9 @@ class Releases:
     """Finds and orders the versions of one project in an index."""
 
     def __init__(self, project: Project, index: Index) -> None:
-        self.project, self._project, self._index = project, project.name, index
+        self.project = project
+        self._project = project.name
+        self._index = index
 
     @cached_property
     def published(self) -> list[Version]:
@@ -58,7 +60,8 @@ class Releases:
         return Target(id, "release", subject=f"release {id}" + (YANKED if yanked else ""))
 
     def resolve(self, ref: str) -> Target:
-        version, moment = refs.as_version(ref), refs.as_moment(ref)
+        version = refs.as_version(ref)
+        moment = refs.as_moment(ref)
         if ref.lower() == "latest" and self.stable:
             return self.target(str(max(self.stable, key=lambda v: (not self.is_yanked(v), v))))
         if moment and not version:
@@ -73,14 +76,17 @@ class Releases:
         raise refs.unknown(ref, where, map(str, known), hint)
 
     def precedes(self, one: Target, other: Target) -> bool:
-        first, second = Version(one.id), Version(other.id)
+        first = Version(one.id)
+        second = Version(other.id)
         if first in self._nightlies_of(first, second):
             return self.nightlies.index(first) < self.nightlies.index(second)
         return first < second
 
     def span(self, old: str, new: str) -> Span:
-        first, last = Version(old), Version(new)
-        if nightlies := self._nightlies_of(first, last):
+        first = Version(old)
+        last = Version(new)
+        nightlies = self._nightlies_of(first, last)
+        if nightlies:
             between = nightlies[nightlies.index(first) + 1 : nightlies.index(last)]
         else:
             between = [version for version in self.stable if first < version < last]

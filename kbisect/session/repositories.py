@@ -68,7 +68,8 @@ def _describes_a_package(repository: Repository) -> bool:
 
 def _without_address(options: Options, index: Index) -> BadInput:
     own = sources.described(options.project, index)
-    if url := own and sources.repository_of(own):
+    url = own and sources.repository_of(own)
+    if url:
         return Unconfirmed(url, options)
     why = "names no repository" if own else "is neither installed nor a wheel in your index"
     return BadInput(

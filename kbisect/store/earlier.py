@@ -24,7 +24,9 @@ def searches_in(place: Path) -> list[Stored]:
     places = [place] if place.exists() else list(place.parent.glob(f"*/*/{place.name}"))
     patterns = [inside + FILE for inside in _INSIDE]
     patterns += [f"{above}kbisect-out/*/{FILE}" for above in _ABOVE]
-    journals: list[Stored] = [path for p in places for each in patterns for path in p.glob(each)]
+    journals: list[Stored] = [
+        path for p in places for pattern in patterns for path in p.glob(pattern)
+    ]
     archives = [path for p in places for above in _ABOVE for path in p.glob(f"{above}_output_.zip")]
     for archive in filter(zipfile.is_zipfile, [*archives, place]):
         with zipfile.ZipFile(archive) as files:
@@ -45,7 +47,7 @@ def opened(place: Path, name: str) -> Iterator[Path]:
         )
     namesakes = [journal for journal in journals if name_of(journal) == name]
     if namesakes:
-        journal = max(namesakes, key=lambda each: len(each.read_bytes()))
+        journal = max(namesakes, key=lambda path: len(path.read_bytes()))
     else:
         journal = max(journals, key=lambda j: j.stat().st_mtime if isinstance(j, Path) else 0)
     if isinstance(journal, Path):

@@ -39,7 +39,7 @@ def location(options: Options, prefix: str = "") -> Path:
     variant: tuple[object, ...] = (options.command, options.args, options.backend, options.devices)
     variant += (options.with_, options.override) if options.override else (options.with_,)
     parts = [prefix, name, options.good, options.bad, "releases" if options.releases else ""]
-    parts += [Path(each).name for each in (options.good_env, options.bad_env) if each]
+    parts += [Path(path).name for path in (options.good_env, options.bad_env) if path]
     parts += [options.project] if options.project != DEFAULT_PACKAGE else []
 
     def named(hashed: str) -> Path:

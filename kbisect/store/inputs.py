@@ -46,7 +46,9 @@ class Inputs:
     """What the user's files and variables are, as this command first saw them."""
 
     def __init__(self, cwd: str, ours: Sequence[Path], backups: Path) -> None:
-        self._cwd, self._home, self._begun = cwd, os.path.expanduser("~"), time.time()
+        self._cwd = cwd
+        self._home = os.path.expanduser("~")
+        self._begun = time.time()
         self._ours = [str(path) for path in ours if not inside(cwd, [str(path)])]
         self._backups = str(backups)
         self._known: dict[str, str] = {}
@@ -115,10 +117,10 @@ class Inputs:
             return digest(backends.tuning(os.environ))
         if name.startswith("$"):
             value = os.environ.get(name[1:])
+            if value is None:
+                return _MISSING
             # A token may be renewed without any effect on the probe.
-            return (
-                _MISSING if value is None else "set" if names_a_secret(name[1:]) else digest(value)
-            )
+            return "set" if names_a_secret(name[1:]) else digest(value)
         with undisturbed(self._backups, self._cwd):
             return self._of_path(name, self._path(name).rstrip("*"))
 
@@ -142,7 +144,8 @@ class Inputs:
                 return f"{sizes}@{digest([file.st_mtime_ns for file in files])}"
             if not os.path.isfile(path):
                 return "other" if os.path.exists(path) else _MISSING
-            if (facts := os.stat(path)).st_size > _LARGEST_HASHED:
+            facts = os.stat(path)
+            if facts.st_size > _LARGEST_HASHED:
                 return f"{facts.st_size}@{facts.st_mtime_ns}"
             return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:20]
         except OSError:

@@ -144,7 +144,8 @@ class Journal:
 
     def retire(self, records: Iterable[Record]) -> None:
         """Stops replaying these runs, since the user may mend their failure unseen."""
-        if numbers := [record.number for record in records]:
+        numbers = [record.number for record in records]
+        if numbers:
             self._append(retired=numbers)
 
     def compare(self, inputs: Inputs) -> list[str]:

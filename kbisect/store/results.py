@@ -115,7 +115,8 @@ class Writer:
             for name, text in part.files.items():
                 self._write(name, text)
             without_texts = replace(part, files=dict.fromkeys(part.files, ""))
-            if earlier := stored.part(part.name):
+            earlier = stored.part(part.name)
+            if earlier:
                 self._remove_files(earlier, keeping=part.files)
                 stored.parts[stored.parts.index(earlier)] = without_texts
             else:

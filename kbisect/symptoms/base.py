@@ -116,7 +116,8 @@ class Symptom:
             return None
         if self.draws not in ("", run.draws) and not (run.failed or self.repeats_an_end(run)):
             return Verdict("skip", "draws other random numbers")
-        if detail := self.shown(run):
+        detail = self.shown(run)
+        if detail:
             return Verdict("bad", detail)
         if failures.out_of_gpu_memory(run.error) or not run.covers(self.limits):
             return None
@@ -130,9 +131,11 @@ class Symptom:
             if self.fails_at_place(run):
                 return self.third(detail)
             return Verdict("skip", detail)
-        if obstacle := self.blind(run):
+        obstacle = self.blind(run)
+        if obstacle:
             return Verdict("skip", obstacle)
-        if other_form := self.otherwise(run):
+        other_form = self.otherwise(run)
+        if other_form:
             return self.third(other_form)
         return Verdict("good", failures.happened(run))
 

@@ -12,7 +12,8 @@ def step_limit(limits: Limits, bad: Observation) -> Limits:
     """A run that gets well past the step at which the bad end failed need not go on."""
     if limits.steps or bad.tests or not (bad.failed or bad.stopped == "symptom"):
         return limits
-    steps, counter = bad.steps, None if bad.fitted else limits.counter
+    steps = bad.steps
+    counter = None if bad.fitted else limits.counter
     if bad.stopped == "symptom" and bad.nonfinite and bad.fitted:
         steps = max(bad.nonfinite.values())
     elif bad.stopped == "symptom" and bad.nonfinite:

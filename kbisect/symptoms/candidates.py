@@ -32,7 +32,8 @@ class Candidate:
 
     def holds(self, samples: Samples) -> bool | None:
         """None if more runs are needed to tell."""
-        what, (good, bad) = self.what, samples
+        what = self.what
+        (good, bad) = samples
         if isinstance(what, Quantity):
             values = readings(what, good), readings(what, bad)
             return len(values[0] + values[1]) == len(good + bad) and what.apart(*values)

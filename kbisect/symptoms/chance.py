@@ -8,8 +8,11 @@ from kbisect.search.steps import Prior
 from kbisect.symptoms.lines import lines_of
 
 _FLAKY = Prior(race=0.9, seeded=0.099)
-_RACE_WITH_SIGN, _RACE = 0.6, 0.1
-_SEEDED_WITH_DRAWS, _SEEDED = 0.25, 0.02  # of the rest
+_RACE_WITH_SIGN = 0.6
+_RACE = 0.1
+# Shares of what the prior of a race leaves.
+_SEEDED_WITH_DRAWS = 0.25
+_SEEDED = 0.02
 _REPEATED_NUMBERS = 0.1  # multiplies the prior of a race
 _TELLING_NUMBERS = 5  # fewer, or rounder ones, may be constants that any run would repeat
 _SAME_STEP = 1.1
@@ -28,7 +31,9 @@ class SignsOfChance:
 
     def __init__(self, hints: Hints, unsteady: bool = False) -> None:
         """`unsteady` is for a symptom that is a matter of timing or of noise by its nature."""
-        self._flaky, self._possible, self._seen = hints.flaky, hints.possible, unsteady
+        self._flaky = hints.flaky
+        self._possible = hints.possible
+        self._seen = unsteady
         self._repeated = False
         self._numbers: set[tuple[float, ...]] = set()
         self._outputs: dict[object, object] = {}

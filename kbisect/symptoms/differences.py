@@ -34,12 +34,12 @@ def candidates(good: Observation, bad: Observation, limits: Limits) -> list[Cand
             for run in (good, bad)
         )
     errors = list(_errors(good, bad, limits))
-    own, logged = (_Output(good, bad, each, limits) for each in (True, False))
+    own, logged = (_Output(good, bad, flag, limits) for flag in (True, False))
     found = [*errors, *own.changes(beside_errors=bool(errors)), *_warnings(good, bad, limits)]
     found += [*_changed_logs(good, bad), *logged.changes(beside_errors=bool(errors))]
     costs = (cost() for cost in (IfSlower, IfMemory) if cost.hints(good, bad))
     found += [Candidate(Weight(Source.MACHINE), cost.parts(bad)[0], type(cost)) for cost in costs]
-    return sorted(found, key=lambda each: each.weight.order)
+    return sorted(found, key=lambda pair: pair.weight.order)
 
 
 def _of(weight: Weight, symptom: Symptom) -> Candidate:
@@ -87,7 +87,8 @@ def _warnings(good: Observation, bad: Observation, limits: Limits) -> Iterator[C
 
 def _changed_logs(good: Observation, bad: Observation) -> Iterator[Candidate]:
     for name in bad.logged_values:
-        if share := gap(good.values.get(name, bad.values[name]), bad.values[name]):
+        share = gap(good.values.get(name, bad.values[name]), bad.values[name])
+        if share:
             size = ROUNDING if is_rounding(share) else min(share, WHOLE)
             yield Candidate(Weight(Source.LIBRARY, size), IfValue(name), "logs")
 
@@ -96,7 +97,9 @@ class _Output:
     """The lines that the script printed in two runs, or else those of its libraries."""
 
     def __init__(self, good: Observation, bad: Observation, own: bool, limits: Limits) -> None:
-        self._runs, self._own, self._limits = (good, bad), own, limits
+        self._runs = (good, bad)
+        self._own = own
+        self._limits = limits
         self._before, self._after = side_by_side(good, bad, own)
         self._usual = Counter(line.key for line in self._before)
         self._now = Counter(line.key for line in self._after)
@@ -132,22 +135,26 @@ class _Output:
         return any(start in line.text for start in self._messages)
 
     def _replaced(self) -> Iterator[Replaced]:
-        before, after, usual, now = self._before, self._after, self._usual, self._now
+        before = self._before
+        after = self._after
+        usual = self._usual
+        now = self._now
         keys = [line.key for line in before], [line.key for line in after]
         for kind, start, end, new_start, new_end in SequenceMatcher(None, *keys).get_opcodes():
             gone = [line for line in before[start:end] if now[line.key] < usual[line.key]]
             new = [line for line in after[new_start:new_end] if now[line.key] > usual[line.key]]
-            for old_lines, new_lines in _pairs(gone, new) if kind != "equal" else ():
-                yield Replaced(
-                    description=_replacement(old_lines, new_lines),
-                    limits=self._limits,
-                    tolerated=self._runs,
-                    place=place_of_lines(old_lines, new_lines),
-                    own=self._own,
-                    gone=old_lines,
-                    new=new_lines,
-                    usual=usual,
-                )
+            if kind != "equal":
+                for old_lines, new_lines in _pairs(gone, new):
+                    yield Replaced(
+                        description=_replacement(old_lines, new_lines),
+                        limits=self._limits,
+                        tolerated=self._runs,
+                        place=place_of_lines(old_lines, new_lines),
+                        own=self._own,
+                        gone=old_lines,
+                        new=new_lines,
+                        usual=usual,
+                    )
 
     def _is_no_part_of_an_error(self, change: Replaced) -> bool:
         lines = change.gone + change.new
@@ -180,16 +187,19 @@ class _Output:
         by_form: dict[str, list[tuple[Line, Spot]]] = defaultdict(list)
         for before, after in sides.values():
             earlier = range(len(after) - 1) if len(before) == len(after) else ()
-            for turn in (*earlier, -1) if before and after else ():
-                old, new = before[turn], after[turn]
-                if (old.numbers, old.labels) != (new.numbers, new.labels):
-                    by_form[new.form].append((old, Spot(self._own, new, turn)))
+            if before and after:
+                for turn in (*earlier, -1):
+                    old = before[turn]
+                    new = after[turn]
+                    if (old.numbers, old.labels) != (new.numbers, new.labels):
+                        by_form[new.form].append((old, Spot(self._own, new, turn)))
         for *others, last in by_form.values():
-            others.sort(key=lambda each: -max(_gaps(each[0], each[1].example), default=0))
+            others.sort(key=lambda pair: -max(_gaps(pair[0], pair[1].example), default=0))
             yield from [last, *others][:MOST_DIFFERENCES]
 
     def _numbers(self, old: Line, spot: Spot) -> Iterator[Candidate]:
-        new, place = spot.example, place_of_lines([old])
+        new = spot.example
+        place = place_of_lines([old])
         gaps = _gaps(old, new)
         changed = sorted((n for n, share in enumerate(gaps) if share), key=lambda n: -gaps[n])
         for position in changed[:MOST_DIFFERENCES]:

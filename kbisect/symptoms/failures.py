@@ -139,7 +139,8 @@ def happened(run: Observation) -> str:
         return _why_stopped(run)
     if run.signal:
         return f"crashed with {run.signal}"
-    if outcomes := Counter(t.outcome for t in run.tests.values() if t.outcome != "collected"):
+    outcomes = Counter(t.outcome for t in run.tests.values() if t.outcome != "collected")
+    if outcomes:
         return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
     if run.error and run.failed:
         return error_text(run.error)

@@ -50,7 +50,7 @@ class Line:
     def among(self, lines: Sequence["Line"]) -> list["Line"]:
         """The lines of another run that correspond to this one."""
         form, statement = self.key
-        return [each for each in lines if each.form == form and statement in ("", each.statement)]
+        return [line for line in lines if line.form == form and statement in ("", line.statement)]
 
     def value(self, position: int) -> float:
         return values.parsed(self.numbers[position])
@@ -114,10 +114,12 @@ def _unwrapped(texts: Sequence[str], statements: Sequence[str]) -> Iterator[tupl
     goes_on = (*"-[.0123456789", "nan", "inf", "True", "False", "dtype")
     index = 0
     while index < len(texts):
-        text, end = texts[index], index + 1
+        text = texts[index]
+        end = index + 1
         while text.count("[") > text.count("]") and end < min(len(texts), index + _MOST_JOINED):
             if not texts[end].lstrip().startswith(goes_on):
                 break
-            text, end = f"{text} {texts[end]}", end + 1
+            text = f"{text} {texts[end]}"
+            end = end + 1
         yield text, statements[index]
         index = end

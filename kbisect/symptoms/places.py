@@ -25,7 +25,8 @@ class Place:
 
 def place_of(error: Raised | None) -> Place:
     """The statement that raised, with those that only print or check its result."""
-    path, levels = "", [frozenset[str]()]
+    path = ""
+    levels = [frozenset[str]()]
     for frame in (frame for frame in (error.frames if error else ()) if frame.mine):
         lines = (frame.statement or frame.line, *frame.feeds)
         names = [f"{path} {name_of(frame.file, line, frame.turn)}".lstrip() for line in lines]

@@ -107,7 +107,7 @@ class Swapped(OfLines):
 
     def _places(self, run: Observation) -> list[int]:
         lines = lines_of(run, self.own)
-        return [lines.index(n) for each in (self.early, self.late) for n in each.among(lines)[:1]]
+        return [lines.index(n) for line in (self.early, self.late) for n in line.among(lines)[:1]]
 
     def shown(self, run: Observation) -> str | None:
         places = self._places(run)

@@ -20,7 +20,9 @@ _DRIFT = 0.08
 # How many pairs of runs may be the wrong way round. Chance does as well in 1 of 250 tries.
 _MOST_UPSETS = {5: 0, 6: 2, 7: 4, 8: 7}
 _PLAIN_RATIO = 1.2
-_CLOSE, _FAR = 1 / 100, 1 / 4  # from an end, as shares of the gap between the ends
+# Distances from an end, as shares of the gap between the ends.
+_CLOSE = 1 / 100
+_FAR = 1 / 4
 _ROUNDING = 1e-4  # of a value
 # Single runs differ by less than this factor without any cause in Keras.
 NOTABLE_COST = 1.3
@@ -78,7 +80,8 @@ class Quantity(BadIf, ABC):
     def symptom(
         self, good: Sequence[Observation], bad: Sequence[Observation], limits: Limits
     ) -> "Number":
-        goods, bads = readings(self, good), readings(self, bad)
+        goods = readings(self, good)
+        bads = readings(self, bad)
         return Number(
             description=self.describe(goods, bads),
             limits=limits,
@@ -134,9 +137,7 @@ def _costlier(good: Sequence[float], bad: Sequence[float], notable: float) -> bo
     if median(bad) < (1 + _DRIFT) * median(good) + notable / 10:
         return False
     upsets = sum(one >= other for one in good for other in bad)
-    if not upsets and _stand_clear(
-        *([math.log(max(v, 1e-6)) for v in each] for each in (good, bad))
-    ):
+    if not upsets and _stand_clear(*([math.log(max(v, 1e-6)) for v in end] for end in (good, bad))):
         return True
     if upsets <= _MOST_UPSETS.get(repeats, -1) and median(bad) > _PLAIN_RATIO * median(good):
         return True
@@ -155,7 +156,8 @@ class Cost(Quantity):
     @classmethod
     def hints(cls, good: Observation, bad: Observation) -> list[tuple[str, str]]:
         cost = cls().parts(bad)[0]
-        before, after = cost.read(good) or 0, cost.read(bad) or 0
+        before = cost.read(good) or 0
+        after = cost.read(bad) or 0
         made_alike = (good.warm, good.traced) == (bad.warm, bad.traced)
         if made_alike and after > NOTABLE_COST * before + cls.notable:
             return [(cls.hint.format(cost.show(after), cost.show(before)), cls.usage)]
@@ -174,7 +176,9 @@ class Number(Symptom):
 
     @property
     def unsteady(self) -> bool:
-        return self.timed or any(len(set(map(str, each))) > 1 for each in (self.goods, self.bads))
+        return self.timed or any(
+            len(set(map(str, values))) > 1 for values in (self.goods, self.bads)
+        )
 
     def sign(self, run: Observation) -> Sign | None:
         return None if self.timed else Sign("differs")
@@ -184,10 +188,12 @@ class Number(Symptom):
         return made_so and run.as_long_as(self.limits) and self.quantity.can_read(run)
 
     def judge(self, run: Observation) -> Verdict | None:
-        verdict, value = super().judge(run), self.quantity.read(run)
+        verdict = super().judge(run)
+        value = self.quantity.read(run)
         if verdict is None or value is None:
             return verdict
-        position, shown = self.position(value), self.quantity.show(value)
+        position = self.position(value)
+        shown = self.quantity.show(value)
         like_bad = position > 0.5
         if verdict.value == "good":
             if self._is_a_third_value(position):
@@ -247,7 +253,8 @@ class Number(Symptom):
 
     def position(self, value: float) -> float:
         """0 at the good end and 1 at the bad end. Costs are compared by their ratios."""
-        good, bad = median(self.goods), median(self.bads)
+        good = median(self.goods)
+        bad = median(self.bads)
         if not math.isfinite(bad - good):
             return float(math.isfinite(value) == math.isfinite(bad))
         if not math.isfinite(value):
@@ -256,7 +263,7 @@ class Number(Symptom):
         if constant is not None and not _stand_clear(self.goods, self.bads):
             return float((value == constant) == (constant in self.bads))
         if self.timed:  # the floor keeps a tiny cost's noise from counting as a large ratio
-            value, good, bad = (math.log(max(each, 0) + bad / 4) for each in (value, good, bad))
+            value, good, bad = (math.log(max(cost, 0) + bad / 4) for cost in (value, good, bad))
         return (value - good) / (bad - good)
 
 

@@ -60,7 +60,8 @@ def builds(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         for path in (site / "keras").rglob("*.py")
     }
     for tool, module in BACK_ENDS.items():
-        history, folder = History({}), Path(mkdtemp(dir=scratch))
+        history = History({})
+        folder = Path(mkdtemp(dir=scratch))
         described = PYPROJECT.format(tool=tool, module=module)
         head = history.commit("Start", {**files, "pyproject.toml": described})
         for number in range(COMMITS):

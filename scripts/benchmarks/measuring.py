@@ -30,7 +30,8 @@ class Cost:
 
 
 def measure(*command: object, cwd: Path, status: int = 0, **env: str) -> Cost:
-    begun, peak = time.monotonic(), 0
+    begun = time.monotonic()
+    peak = 0
     with TemporaryFile("w+") as output:
         process = psutil.Popen(
             list(map(str, command)), cwd=cwd, env=os.environ | env, stdout=output, stderr=output
@@ -63,7 +64,8 @@ def search(given: argparse.Namespace, scratch: Path) -> tuple[Cost, Path]:
 
 def tiny_history(commits: int, scratch: Path) -> Path:
     """Every commit sets `keras.N` to its own number, so all are equally suspect."""
-    history, folder = practice.History({}), Path(mkdtemp(dir=scratch))
+    history = practice.History({})
+    folder = Path(mkdtemp(dir=scratch))
     head = history.commit("Start", {"pip_build.py": TINY_BUILD, "keras/__init__.py": "N = 0"})
     history.tag("start", head)
     for number in range(1, commits + 1):

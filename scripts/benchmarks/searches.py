@@ -62,7 +62,8 @@ def runs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     yield "Time", "Runs between the ends", "All runs", "Training steps"
     cost, folder = search(given, scratch)
     records = Journal(folder).current()
-    between, steps = sum(r.phase == "search" for r in records), sum(r.run.steps for r in records)
+    between = sum(r.phase == "search" for r in records)
+    steps = sum(r.run.steps for r in records)
     yield f"{cost.seconds:.0f} s", str(between), str(len(records)), f"{steps:,}"
 
 
@@ -84,7 +85,8 @@ def compare(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def jobs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     yield "`--jobs`", "Time for three searches", "Share of `--jobs 1`"
-    repo, totals = tiny_history(146, scratch), {}
+    repo = tiny_history(146, scratch)
+    totals = {}
     for slots in (1, 3, 8):
         costs = (tiny_search(repo, culprit, 5, slots, scratch) for culprit in (23, 77, 131))
         totals[slots] = sum(cost.seconds for cost in costs)

@@ -84,7 +84,7 @@ def files(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             seconds.append(median(b - a for a, b in pairwise(starts)))
         yield (
             doing,
-            *(f"{1000 * each:.0f} ms" for each in seconds),
+            *(f"{1000 * second:.0f} ms" for second in seconds),
             f"{seconds[1] / seconds[0]:.2f}",
         )
 
@@ -112,7 +112,8 @@ def environments(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Of 900 packages 40 have changed, and the probe imports 15 of those."""
     index = import_module("tests.toys").PackageIndex(scratch / "index")
     _, python, probe = tiny_probe(1, 0, scratch)
-    site, good = next(Path(str(python)).glob("lib/*/site-packages")), scratch / "good.txt"
+    site = next(Path(str(python)).glob("lib/*/site-packages"))
+    good = scratch / "good.txt"
     for number in range(900):
         for version in (1, 2)[: 1 + (number < 40)]:
             wheel = index.add(

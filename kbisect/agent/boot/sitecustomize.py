@@ -6,7 +6,9 @@ import sys
 
 def _start() -> None:
     # The environment may have a sitecustomize of its own, which this file hides.
-    here, this, path = os.path.dirname(__file__), sys.modules.pop(__name__), sys.path[:]
+    here = os.path.dirname(__file__)
+    this = sys.modules.pop(__name__)
+    path = sys.path[:]
     sys.path[:] = [entry for entry in path if entry != here]
     try:
         __import__(__name__)

@@ -41,7 +41,7 @@ class Changes:
         self._private = _prefixes(files["private"])
         self._store = _prefixes([files["backups"]])
         self._guarded = _prefixes(files["guarded"]) + self._store
-        self._above_guarded = {str(up) for each in self._guarded for up in PurePath(each).parents}
+        self._above_guarded = {str(up) for path in self._guarded for up in PurePath(path).parents}
         self._temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
         self._unshared: set[str] = set()  # made for this run's own use
         self._seemingly_gone: set[str] = set()
@@ -145,7 +145,8 @@ class Changes:
         """Before a change of its mode, owner, times or extended attributes."""
         if not (self._is_real(path) and self.log.look(path)):
             return
-        if facts := self._before_changing(path):
+        facts = self._before_changing(path)
+        if facts:
             if not stat.S_ISDIR(facts.st_mode):
                 self.witness.expect_truncation(path, None if self.log.is_own(facts) else facts)
             self.log.attributes(path, facts)

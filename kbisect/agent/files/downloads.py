@@ -50,7 +50,8 @@ class Derived:
     """
 
     def __init__(self, site: str, downloads: list[str]) -> None:
-        self._site, self._downloads = f"{site}/", downloads
+        self._site = f"{site}/"
+        self._downloads = downloads
         self._made: set[str] = set()
 
     def opened(self, path: Any, mode: Any, flags: int) -> None:

@@ -17,7 +17,7 @@ import sys
 import threading
 import types
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import syscalls
 from .caller import CURRENT_FOLDER, Caller, Unreadable
@@ -25,15 +25,25 @@ from .changes import Changes, Spared
 from .syscalls import Call
 from .undo_log import Unsaved
 
-_NEW_LISTENER, _NO_SLOWDOWN, _UNINTERRUPTED = 8, 4, 32  # the last needs Linux 5.19
-_RECEIVE, _SEND, _SET_FLAGS, _WAKE_ON_SAME_CORE = 0xC0502100, 0xC0182101, 0x40082104, 1
-_NOTICE, _ANSWER, _GO_ON = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI"), 1
-_NO_FOLLOWING, _EXCHANGE, _IN_ROOT = 0x100, 2, 0x10
+_NEW_LISTENER = 8
+_NO_SLOWDOWN = 4
+_UNINTERRUPTED = 32  # needs Linux 5.19
+_RECEIVE = 0xC0502100
+_SEND = 0xC0182101
+_SET_FLAGS = 0x40082104
+_WAKE_ON_SAME_CORE = 1
+_NOTICE = struct.Struct("QIIiIQ6Q")
+_ANSWER = struct.Struct("QqiI")
+_GO_ON = 1
+_NO_FOLLOWING = 0x100
+_EXCHANGE = 2
+_IN_ROOT = 0x10
 
 
 def hand_over(connection: socket.socket) -> None:
     """Installs the filter in the process that is about to become the probe."""
-    code, flags = syscalls.program(os.uname().machine), _NEW_LISTENER | _NO_SLOWDOWN
+    code = syscalls.program(os.uname().machine)
+    flags = _NEW_LISTENER | _NO_SLOWDOWN
     try:
         listener = syscalls.install(code, flags | _UNINTERRUPTED)
     except OSError:
@@ -47,7 +57,8 @@ class Listener:
     """The supervisor's end."""
 
     def __init__(self, changes: Changes) -> None:
-        self._changes, self._calls = changes, syscalls.by_number(os.uname().machine)
+        self._changes = changes
+        self._calls = syscalls.by_number(os.uname().machine)
 
     def serve(self, connection: socket.socket) -> None:
         """Answers calls until no process of the run is left."""
@@ -55,7 +66,8 @@ class Listener:
             sent = connection.recvmsg(1, socket.CMSG_LEN(4))[1]
         if not sent:
             return
-        (listener,), hung_up = struct.unpack("i", sent[0][2]), select.poll()
+        (listener,) = struct.unpack("i", sent[0][2])
+        hung_up = select.poll()
         hung_up.register(listener, select.POLLHUP)
         with suppress(OSError):
             fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CORE)
@@ -89,9 +101,18 @@ class Listener:
         return 0, _GO_ON
 
 
-def _tell(changes: Changes, caller: Caller, call: Call, arguments: list[int]) -> None:
+class _Arguments(NamedTuple):
+    names: list[tuple[int, str]]  # each with the descriptor of the folder that it starts from
+    flags: int
+    mode: int
+
+
+def _read(caller: Caller, call: Call, arguments: list[int]) -> _Arguments | None:
+    """None for a call that turns out to change no file."""
     names: list[tuple[int, str]] = []
-    folder, flags, mode = CURRENT_FOLDER, 0, 0
+    folder = CURRENT_FOLDER
+    flags = 0
+    mode = 0
     for index, (kind, value) in enumerate(zip(call.arguments, arguments)):
         if kind == "d":
             folder = ctypes.c_int(value).value
@@ -104,15 +125,22 @@ def _tell(changes: Changes, caller: Caller, call: Call, arguments: list[int]) ->
         elif kind == "h":
             flags, mode, resolve = struct.unpack("3Q", caller.read(value, 24).ljust(24))
             if not flags & syscalls.WRITING:
-                return
+                return None
             if resolve & _IN_ROOT:
                 raise OSError(errno.ENOSYS, "a root of its own")
         elif kind == "a":
             address = caller.read(value, min(arguments[index + 1] & 0xFFFF, 110))
             if address[:2] != struct.pack("H", socket.AF_UNIX) or address[2:3] in (b"", b"\0"):
-                return
+                return None
             names.append((folder, os.fsdecode(address[2:].partition(b"\0")[0])))
+    return _Arguments(names or [(folder, "")], flags, mode)
 
+
+def _tell(changes: Changes, caller: Caller, call: Call, arguments: list[int]) -> None:
+    read = _read(caller, call, arguments)
+    if read is None:
+        return
+    names, flags, mode = read
     if call.does == "open":
         follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
         changes.write(caller.path(*names[0], follows), flags, mode)
@@ -128,7 +156,7 @@ def _tell(changes: Changes, caller: Caller, call: Call, arguments: list[int]) ->
         changes.make(caller.path(*names[0]), mode == 0o700, is_link=call.does == "link")
     else:
         follows = call.does == "touch" and not flags & _NO_FOLLOWING
-        changes.touch(caller.path(*(names[0] if names else (folder, "")), follows))
+        changes.touch(caller.path(*names[0], follows))
 
 
 def works(folder: str) -> bool:
@@ -136,8 +164,10 @@ def works(folder: str) -> bool:
     if sys.platform != "linux" or os.uname().machine not in syscalls.SECCOMP:
         return False
     ours, theirs = socket.socketpair()
-    path, heard = f"{os.path.realpath(folder)}/heard", []
-    if not (child := os.fork()):
+    path = f"{os.path.realpath(folder)}/heard"
+    heard = []
+    child = os.fork()
+    if not child:
         try:
             hand_over(theirs)
             os.mkdir(path)

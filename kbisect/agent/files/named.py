@@ -25,7 +25,7 @@ def shell_words(line: str) -> list[str]:
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     with suppress(ValueError):
-        return [each for word in lexer for each in {word, word.rpartition("=")[2]}]
+        return [piece for word in lexer for piece in {word, word.rpartition("=")[2]}]
     return []
 
 
@@ -49,7 +49,9 @@ class Saver:
     """Has each of them saved whole, as far as one run can afford."""
 
     def __init__(self, changes: Changes) -> None:
-        self._changes, self._bytes, self._entries = changes, MOST_BYTES, MOST_ENTRIES
+        self._changes = changes
+        self._bytes = MOST_BYTES
+        self._entries = MOST_ENTRIES
         self._seen: set[str] = set()
 
     def hand_over(self, words: list[str], cwd: str) -> None:
@@ -71,8 +73,9 @@ class Saver:
 
     def _affords(self, path: str) -> bool:
         found = list(itertools.islice(trees.walk(path), self._entries + 1))
-        size = sum(os.lstat(each).st_size for each, _ in found)
+        size = sum(os.lstat(path).st_size for path, _ in found)
         if len(found) > self._entries or size > self._bytes:
             return False
-        self._bytes, self._entries = self._bytes - size, self._entries - len(found)
+        self._bytes = self._bytes - size
+        self._entries = self._entries - len(found)
         return True

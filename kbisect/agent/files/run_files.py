@@ -81,7 +81,8 @@ class RunFiles:
 
     def enter(self) -> None:
         """In the process that is about to become the probe."""
-        job, files = self._job, self._files
+        job = self._job
+        files = self._files
         self._turn.close()
         self._changes.log.close()
         self._ours.close()
@@ -143,7 +144,8 @@ class RunFiles:
         self, complete: bool, cached: dict[str, bool], read: Iterable[str]
     ) -> dict[str, Any]:
         """`complete` is false if the run may have been ended in the middle of a download."""
-        job, changes = self._job, self._changes
+        job = self._job
+        changes = self._changes
         self._is_over = True
         changes.lock.acquire()
         try:
@@ -154,11 +156,12 @@ class RunFiles:
             downloaded = [path for path in cached if cached[path]]
             for path in cached:
                 root = self._layer if inside(path, self._files["private"]) else ""
-                downloads.drop_derived(root + path, [root + each for each in downloaded])
+                downloads.drop_derived(root + path, [root + path for path in downloaded])
             is_outdated = self._gifts.were_edited_under_the_run()
             self._turn.close()
-        for folder in job["downloads"] if complete else ():
-            downloads.adopt(self._layer, folder)
+        if complete:
+            for folder in job["downloads"]:
+                downloads.adopt(self._layer, folder)
         self._adopt_bytecode()
         restored["put_back"] = [p for p in restored["put_back"] if p not in self._gifts.laid]
         copied = [*changes.copied_by_view, *changes.log.copied_whole]
@@ -171,7 +174,8 @@ class RunFiles:
         }
 
     def _restore(self, complete: bool, read: Iterable[str]) -> restore.Restored:
-        log, witness = self._changes.log, self._changes.witness
+        log = self._changes.log
+        witness = self._changes.witness
         log.show_life()
         vouched = witness.finish()
         if self._hooks:

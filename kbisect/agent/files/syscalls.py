@@ -82,9 +82,18 @@ CALLS = {
 }
 SECCOMP = {"x86_64": 317, "aarch64": 277}
 
-LOAD, IF_EQUAL, IF_ABOVE, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
-ALLOW, NOTIFY, FAIL_WITH = 0x7FFF0000, 0x7FC00000, 0x00050000
-_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
+LOAD = 0x20
+IF_EQUAL = 0x15
+IF_ABOVE = 0x25
+IF_ANY_BIT = 0x45
+RETURN = 0x06
+ALLOW = 0x7FFF0000
+NOTIFY = 0x7FC00000
+FAIL_WITH = 0x00050000
+# Offsets in struct seccomp_data.
+_NUMBER = 0
+_ARCHITECTURE = 4
+_ARGUMENTS = 16
 Instruction = Tuple[int, int, int, int]  # the code, where to jump if true and if false, the value
 
 
@@ -95,7 +104,8 @@ def by_number(machine: str) -> dict[int, Call]:
 
 def program(machine: str) -> list[Instruction]:
     """Classic BPF. An open for reading goes straight through."""
-    allow, notify = (RETURN, 0, 0, ALLOW), (RETURN, 0, 0, NOTIFY)
+    allow = (RETURN, 0, 0, ALLOW)
+    notify = (RETURN, 0, 0, NOTIFY)
     refuse = (RETURN, 0, 0, FAIL_WITH | errno.ENOSYS)
     code = [(LOAD, 0, 0, _ARCHITECTURE), (IF_EQUAL, 1, 0, _ARCHITECTURES[machine]), refuse]
     code += [(LOAD, 0, 0, _NUMBER), (IF_ABOVE, 0, 1, LAST_KNOWN), refuse]
@@ -111,10 +121,13 @@ def program(machine: str) -> list[Instruction]:
 def install(code: list[Instruction], flags: int) -> int:
     """For this process and all that it starts, for good."""
     libc = ctypes.CDLL(None, use_errno=True)
-    packed = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in code))
+    packed = ctypes.create_string_buffer(
+        b"".join(struct.pack("HBBI", *instruction) for instruction in code)
+    )
     header = struct.pack("HP", len(code), ctypes.addressof(packed))
     libc.prctl(38, *map(ctypes.c_ulong, (1, 0, 0, 0)))  # PR_SET_NO_NEW_PRIVS
     words = map(ctypes.c_long, (SECCOMP[os.uname().machine], 1, flags))  # SET_MODE_FILTER
-    if (result := libc.syscall(*words, header)) < 0:
+    result = libc.syscall(*words, header)
+    if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return int(result)

@@ -53,10 +53,11 @@ def _view(folder: str, places: list[str]) -> tuple[list[str], list[str], str]:
     try:
         return (*view.trial(folder, places), "")
     except OSError as error:
-        for name, refusing in _REFUSING_SETTINGS.items() if not is_root else ():
-            with suppress(OSError):
-                if Path("/proc/sys", name).read_text().strip() == refusing:
-                    return [], [], f"the setting {name.replace('/', '.')} is {refusing}"
+        if not is_root:
+            for name, refusing in _REFUSING_SETTINGS.items():
+                with suppress(OSError):
+                    if Path("/proc/sys", name).read_text().strip() == refusing:
+                        return [], [], f"the setting {name.replace('/', '.')} is {refusing}"
         if error.filename == "unshare":
             return [], [], "this system allows no namespaces, as is usual in a container"
         return [], [], f"the disk of kbisect's cache takes no overlay: {error.strerror}"
@@ -64,7 +65,8 @@ def _view(folder: str, places: list[str]) -> tuple[list[str], list[str], str]:
 
 def main(folder: str, places: list[str]) -> None:
     # A process with threads cannot enter a namespace, and the listener's trial starts one.
-    if not (child := os.fork()):
+    child = os.fork()
+    if not child:
         os._exit(0 if listener.works(folder) else 1)
     private, refused, why = _view(folder, places)
     hears = os.waitpid(child, 0)[1] == 0

@@ -123,7 +123,7 @@ class UndoLog:
 
     def exchange(self, one: str, other: str, *facts: os.stat_result) -> None:
         self._learn_inodes()
-        self._append("exchange", one, False, other, [inode_of(each) for each in facts])
+        self._append("exchange", one, False, other, [inode_of(fact) for fact in facts])
 
     def _learn_inodes(self) -> None:
         """Notes the inodes of new files, before a move changes the paths below a folder."""

@@ -17,8 +17,11 @@ from typing import Iterator
 from .trees import inside, make_parents
 
 FAILED = "the private view of the disk failed"
-_NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
-_BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
+_NEW_MOUNTS = 0x20000
+_NEW_USER = 0x10000000
+_BIND = 0x1000
+_RECURSIVE = 0x4000
+_PRIVATE = 0x40000
 _SYSTEM = ("/dev", "/proc", "/sys")
 _SERVICES = "/run"  # sockets and locks, but drives are mounted below it too
 _MOST_SIBLINGS = 200
@@ -42,7 +45,9 @@ def _handle(path: str) -> str:
 
 def _unshare() -> str:
     """Gives this process mounts of its own. Returns the overlay option that its rights allow."""
-    unshare, user, group = ctypes.CDLL(None, use_errno=True).unshare, os.geteuid(), os.getegid()
+    unshare = ctypes.CDLL(None, use_errno=True).unshare
+    user = os.geteuid()
+    group = os.getegid()
     option = "redirect_dir=on"
     if unshare(_NEW_MOUNTS):
         _check(unshare(_NEW_MOUNTS | _NEW_USER), "unshare")
@@ -111,14 +116,17 @@ def _candidates(places: list[str]) -> Iterator[str]:
 
 def trial(scratch: str, places: list[str]) -> tuple[list[str], list[str]]:
     """The folders that can be overlaid and those that refuse, if a view keeps a write to itself."""
-    candidates, option, own = list(_candidates(places)), _unshare(), _handle(scratch)
+    candidates = list(_candidates(places))
+    option = _unshare()
+    own = _handle(scratch)
     os.mkdir(f"{own}/test")
     real = _handle(f"{own}/test")
     _overlay(f"{scratch}/test", f"{own}/layer", f"{own}/overlay", option)
     Path(scratch, "test", "written").write_text("through the view")
     if os.listdir(real):
         raise OSError(errno.EIO, "a write went through")
-    private, refused = [], []
+    private = []
+    refused = []
     for number, folder in enumerate(candidates):
         try:
             _overlay(folder, f"{own}/layer{number}", f"{own}/overlay{number}", option)

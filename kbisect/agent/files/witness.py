@@ -75,7 +75,7 @@ class Witness:
     def excuse(self, path: str) -> None:
         """From now on, the run may change anything at or below this path unannounced."""
         self._excused.add(path)
-        self._vouched = {each for each in self._vouched if not trees.inside(each, [path])}
+        self._vouched = {other for other in self._vouched if not trees.inside(other, [path])}
         for watched in self._watched.values():
             if trees.inside(watched.path, [path]):
                 watched.is_excused = True

@@ -15,25 +15,31 @@ from .imports import Importer
 versioned = ["keras", "tf_keras", "tensorflow", "jax", "torch", "numpy"]
 
 
+def _devices_of(backend: str | None, modules: dict[str, Any]) -> list[str]:
+    if backend == "tensorflow":
+        context = modules["tensorflow.python.eager.context"].context_safe()
+        if context._initialized:
+            return [device.name[8:] for device in context.list_logical_devices()]
+    if backend == "jax" and modules["jax._src.xla_bridge"]._backends:
+        return [f"{device.platform}:{device.id}".upper() for device in modules["jax"].devices()]
+    if backend == "torch":
+        cuda = modules["torch"].cuda
+        count = cuda.device_count() if cuda.is_available() else 0  # Keras has asked already
+        return [f"GPU:{index}" for index in range(count)] or ["CPU:0"]
+    return []
+
+
 def report() -> None:
     """Looks only at what the probe has started: asking a backend for devices would start it."""
     modules: dict[str, Any] = dict(sys.modules)
-    backend, names = None, []
+    backend = None
     with suppress(Exception):
         backend = modules["keras.src.backend.config"].backend()
     if backend is None and ("keras" in modules or "tf_keras" in modules):
         backend = "tensorflow"
+    names = []
     with suppress(Exception):
-        if backend == "tensorflow":
-            context = modules["tensorflow.python.eager.context"].context_safe()
-            if context._initialized:
-                names = [device.name[8:] for device in context.list_logical_devices()]
-        elif backend == "jax" and modules["jax._src.xla_bridge"]._backends:
-            names = [f"{d.platform}:{d.id}".upper() for d in modules["jax"].devices()]
-        elif backend == "torch":
-            cuda = modules["torch"].cuda
-            count = cuda.device_count() if cuda.is_available() else 0  # Keras has asked already
-            names = [f"GPU:{index}" for index in range(count)] or ["CPU:0"]
+        names = _devices_of(backend, modules)
     accelerators = [name for name in names if "CPU" not in name]
     versions = {}
     for name in versioned:
@@ -51,7 +57,8 @@ def simulate(count: int, importer: Importer) -> None:
 
 def _split_jax(count: int, jax: Any) -> None:
     # JAX reads this when it first computes, so the probe's own XLA_FLAGS are in place by now.
-    flag, flags = "--xla_force_host_platform_device_count", os.environ.get("XLA_FLAGS", "")
+    flag = "--xla_force_host_platform_device_count"
+    flags = os.environ.get("XLA_FLAGS", "")
     if flag not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} {flag}={count}".strip()
 

@@ -9,12 +9,14 @@ from ..wire.excerpts import head, tail
 from . import statements
 from .origins import is_users
 
-_LONGEST_MESSAGE, _MOST_FRAMES = 20_000, 100
+_LONGEST_MESSAGE = 20_000
+_MOST_FRAMES = 100
 
 
 def described(error: BaseException, trace: Any = None) -> dict[str, Any]:
     trace = trace or error.__traceback__
-    if cause := _wrapped_by_user(error, trace):
+    cause = _wrapped_by_user(error, trace)
+    if cause:
         return described(cause)
     # A caught exception's traceback starts where it was caught.
     callers = (

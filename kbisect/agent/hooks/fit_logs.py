@@ -40,7 +40,9 @@ class _Watcher:
     def __init__(
         self, wake: Callable[[], None], report_draws: Callable[[], None], read_values: bool
     ) -> None:
-        self._wake, self._report_draws, self._read_values = wake, report_draws, read_values
+        self._wake = wake
+        self._report_draws = report_draws
+        self._read_values = read_values
         self._attached = self._fitting = False
         self._done = 0
 
@@ -68,7 +70,8 @@ class _Watcher:
         group = _steps_per_execution(callbacks)
         total = (getattr(callbacks, "params", None) or {}).get("steps") or math.inf
         done = min((int(batch) // group + 1) * group, total)
-        steps, self._done = max(1, int(done) - self._done), int(done)
+        steps = max(1, int(done) - self._done)
+        self._done = int(done)
         self._send(logs, steps=steps)
 
     def on_test_batch_end(self, _: Any, batch: int, logs: Any = None) -> None:

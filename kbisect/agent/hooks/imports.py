@@ -23,7 +23,9 @@ class Importer:
     """The import hook that every Python of a run gets."""
 
     def __init__(self, module: str, site: str, bytecode: str) -> None:
-        self._module, self._site, self._bytecode = module, site, bytecode
+        self._module = module
+        self._site = site
+        self._bytecode = bytecode
         self._callbacks: dict[str, list[Callable[[Any], object]]] = {}
 
     def after(self, name: str, callback: Callable[[Any], object]) -> None:
@@ -98,7 +100,8 @@ def time_imports() -> None:
     def timed(*arguments: Any) -> Any:
         if threading.current_thread() is not threading.main_thread():
             return load(*arguments)
-        machinery._find_and_load, begun = load, time.monotonic()
+        machinery._find_and_load = load
+        begun = time.monotonic()
         try:
             return load(*arguments)
         finally:

@@ -64,7 +64,8 @@ def run(cells: list[tuple[int, str]]) -> None:
     shell.register_magic_function(lambda line: None, "line", "tensorflow_version")
     shell.register_magic_function(_shell_cell, "cell", "shell")
     for number, source in cells:
-        name, code = f"<cell {number}>", shell.transform_cell(source)
+        name = f"<cell {number}>"
+        code = shell.transform_cell(source)
         # IPython drops leading blank lines, which would shift the line numbers.
         code = "\n" * source[: len(source) - len(source.lstrip())].count("\n") + code
         # Tracebacks and autograph find the source here.

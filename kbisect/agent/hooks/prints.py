@@ -42,7 +42,8 @@ def _reporting_its_cause(leave: Any) -> Any:
 
 
 def _watch(stream: Any) -> None:
-    write, left = stream.write, _MOST_WRITES
+    write = stream.write
+    left = _MOST_WRITES
     line = _OwnLine()
 
     def watched(text: str) -> Any:
@@ -73,8 +74,9 @@ class _OwnLine:
             self._statement = statements.stack_name(frame) if is_own else ""
         *lines, rest = (self._text + text).split("\n")
         self._text = rest[:1000]
-        for line in lines[:200] if self._statement else ():
-            channel.send("own", line=line[:1000], statement=self._statement)
+        if self._statement:
+            for line in lines[:200]:
+                channel.send("own", line=line[:1000], statement=self._statement)
 
 
 def _writer(frame: Any) -> Any:

@@ -14,7 +14,8 @@ from .origins import is_users
 from .stand_ins import stand_in_for
 
 # Past this many, a file is known only by its folder, as suits a data set.
-_MOST_FILES, _MOST_NAMES = 200, 600
+_MOST_FILES = 200
+_MOST_NAMES = 600
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*\.pyc$")
 _PATHS = (str, bytes, os.PathLike)
 
@@ -32,7 +33,8 @@ class Reader:
     def opened(self, path: Any, mode: Any = None, flags: int = 0) -> None:
         if isinstance(path, _PATHS) and not flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
             self._note_credentials(os.fsdecode(path))
-        if not (file := self._users(path)):
+        file = self._users(path)
+        if not file:
             return
         if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
             self._written.add(file)
@@ -73,7 +75,9 @@ class Reader:
 
     def _watch_variables(self) -> None:
         variables: Any = type(os.environ)
-        get, keys, copying = variables.__getitem__, variables.keys, [(0, 0)]
+        get = variables.__getitem__
+        keys = variables.keys
+        copying = [(0, 0)]
         given = set(os.environb)
 
         def reading(environ: Any, name: Any) -> Any:
@@ -95,7 +99,8 @@ class Reader:
             copying[0] = (id(sys._getframe(1)), sys._getframe(1).f_lasti)
             return keys(environ)
 
-        variables.__getitem__, variables.keys = reading, listing
+        variables.__getitem__ = reading
+        variables.keys = listing
 
     def _watch_stat(self) -> None:
         """No audit event tells of `os.path.exists`."""

@@ -39,7 +39,8 @@ def stack_name(frame: Any) -> str:
     """The statements of the user's that led to this frame, outermost first."""
     names = []
     while frame:
-        file, line = frame.f_code.co_filename, frame.f_lineno
+        file = frame.f_code.co_filename
+        line = frame.f_lineno
         if is_users(file):
             statement = _by_line(file).get(line)
             first = statement.node.lineno if statement else line
@@ -85,7 +86,8 @@ def _by_line(file: str) -> dict[int, _Statement]:
             lines = range(node.lineno, (node.end_lineno or 0) + 1)
             found.update(dict.fromkeys(lines, _Statement(node, scope, loop_names)))
         if isinstance(node, _SCOPES):
-            scope, loop_names = node.lineno, ()
+            scope = node.lineno
+            loop_names = ()
         elif isinstance(node, ast.For):
             loop_names = (*loop_names, *_names(node.target))
         for child in ast.iter_child_nodes(node):
@@ -98,7 +100,7 @@ def _by_line(file: str) -> dict[int, _Statement]:
 
 
 def _names(node: ast.AST) -> list[str]:
-    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+    return [item.id for item in ast.walk(node) if isinstance(item, ast.Name)]
 
 
 def _turn(statement: _Statement | None, frame: Any) -> str:

@@ -21,8 +21,9 @@ def ended(test: str, outcome: str, error: BaseException | None = None) -> None:
     failed = outcome == "failed"
     described = errors.described(error) if error and failed else None
     channel.send("test", id=test, outcome=outcome, error=described)
-    for function in sorted(tracer.recent) if failed else ():
-        channel.send("executed_by_test", id=test, function=function)
+    if failed:
+        for function in sorted(tracer.recent):
+            channel.send("executed_by_test", id=test, function=function)
 
 
 def watch_unittest(module: Any) -> None:

@@ -18,6 +18,18 @@ class Callee(NamedTuple):
     keywords: dict[str, Any]
 
 
+def _members(receiver: Any, name: str) -> list[tuple[str, Any]]:
+    """The functions of that name in its class and its bases, each with its role."""
+    kind = receiver if isinstance(receiver, type) else type(receiver)
+    found = []
+    for member in (vars(owner)[name] for owner in kind.__mro__ if name in vars(owner)):
+        if isinstance(member, property):
+            found += [("getter", member.fget), ("setter", member.fset)]
+        else:
+            found.append(("method", getattr(member, "__func__", member)))
+    return found
+
+
 def callee_of(frame: Any) -> Callee | None:
     info = inspect.getargvalues(frame)
     given = info.locals
@@ -30,24 +42,21 @@ def callee_of(frame: Any) -> Callee | None:
     name = frame.f_code.co_name
     function: Any = None
     if info.varargs and count <= 1:  # a decorator's, which holds the real function
-        held = (given.get(each) for each in frame.f_code.co_freevars)
+        held = (given.get(variable) for variable in frame.f_code.co_freevars)
         function = next(filter(inspect.isroutine, held), None)
         if inspect.ismethod(function):
-            args, function = [function.__self__, *args], function.__func__
+            args = [function.__self__, *args]
+            function = function.__func__
         name = getattr(function, "__name__", name)
     code = inspect.unwrap(function).__code__ if function else frame.f_code
 
     def is_it(candidate: Any) -> bool:
         return getattr(inspect.unwrap(candidate), "__code__", None) is code
 
-    owners = (args[0] if isinstance(args[0], type) else type(args[0])).__mro__ if args else ()
-    for member in (vars(owner)[name] for owner in owners if name in vars(owner)):
-        forms = {"method": getattr(member, "__func__", member)}
-        if isinstance(member, property):
-            forms = {"getter": member.fget, "setter": member.fset}
-        for role, candidate in forms.items():
-            if callable(candidate) and is_it(candidate):
-                return Callee(candidate, role, args[0], *_as_written(candidate, args, kwargs, 1))
+    members = _members(args[0], name) if args else []
+    for role, member in members:
+        if callable(member) and is_it(member):
+            return Callee(member, role, args[0], *_as_written(member, args, kwargs, 1))
     function = function or frame.f_globals.get(name)
     if callable(function) and is_it(function):
         return Callee(function, "function", None, *_as_written(function, args, kwargs, 0))
@@ -63,12 +72,13 @@ def _as_written(
     positional: list[tuple[str, Any]] = []
     keywords: dict[str, Any] = {}
     for index, parameter in enumerate(list(signature.parameters.values())[skipped:]):
-        value, default = bound.get(parameter.name, parameter.default), parameter.default
+        value = bound.get(parameter.name, parameter.default)
+        default = parameter.default
         is_plain = type(value) is type(default) and isinstance(value, (str, int, float, tuple))
         if value is default or (is_plain and value == default):
             continue
         if parameter.kind is parameter.VAR_POSITIONAL:
-            positional += [("x", each) for each in value]
+            positional += [("x", item) for item in value]
         elif parameter.kind is parameter.VAR_KEYWORD:
             keywords.update(value)
         elif (
@@ -84,7 +94,8 @@ def _as_written(
 
 def public_name(thing: Any, packages: Sequence[str]) -> str | None:
     """Its shortest dotted name outside the private modules."""
-    thing, name = inspect.unwrap(thing), getattr(thing, "__name__", "")
+    name = getattr(thing, "__name__", "")
+    thing = inspect.unwrap(thing)
     marked = getattr(thing, "__dict__", {}).get("_api_export_path")
     if marked:
         return str(marked if isinstance(marked, str) else min(marked, key=len))

@@ -31,12 +31,16 @@ class Unit:
     """A layer that is no model, with all that it holds."""
 
     def __init__(self, layer: Any, key: str) -> None:
-        self.layer, self.key, self._call = layer, key, layer.call
+        self.layer = layer
+        self.key = key
+        self._call = layer.call
         self.facts: Facts = {"key": key, "name": layer.name, "kind": type(layer).__name__}
         self.draws_in: set[str] = set()
 
     def describe(self, loaded: list[Facts] | None) -> None:
-        self.facts.update(loaded=loaded, shapes=[list(each.shape) for each in self.layer.weights])
+        self.facts.update(
+            loaded=loaded, shapes=[list(weight.shape) for weight in self.layer.weights]
+        )
         with suppress(Exception):
             config = _plain(self.layer.get_config())
             parameters = inspect.signature(type(self.layer).__init__).parameters
@@ -76,9 +80,9 @@ class Unit:
         self.facts[stage] = summaries(output)
         self.facts["rank"] = len(getattr(next(iter(leaves(args)), None), "shape", ()))
         repeats = (str(summaries(call())) for _ in range(2))
-        if self._may_draw and any(each != str(self.facts[stage]) for each in repeats):
+        if self._may_draw and any(repeat != str(self.facts[stage]) for repeat in repeats):
             self.draws_in.add(stage)
-            self.facts[stage] = [{**each, "numbers": []} for each in self.facts[stage]]
+            self.facts[stage] = [{**fact, "numbers": []} for fact in self.facts[stage]]
         return output
 
     @property
@@ -124,7 +128,7 @@ def _plain(config: Any) -> Any:
             return config["config"].get("name")
         return {str(k): _plain(v) for k, v in config.items() if not _NO_SETTINGS.fullmatch(str(k))}
     if isinstance(config, (list, tuple)):
-        return [_plain(each) for each in config[:20]]
+        return [_plain(item) for item in config[:20]]
     return config if isinstance(config, (str, int, float, type(None))) else type(config).__name__
 
 

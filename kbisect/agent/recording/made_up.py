@@ -98,7 +98,7 @@ class MadeUp:
             return name if is_path else text
         word = self._words.setdefault(text, f"word{len(self._words)}")
         ending = next(
-            (each for each in (".weights.h5", ".h5", ".keras") if text.endswith(each)), ""
+            (suffix for suffix in (".weights.h5", ".h5", ".keras") if text.endswith(suffix)), ""
         )
         return word + ending
 
@@ -173,7 +173,7 @@ class MadeUp:
             if isinstance(part, Mapping):
                 return self._mapping(part, lambda key: whole(part[key]))
             if isinstance(part, (list, tuple)):
-                return f"({''.join(whole(each) + ', ' for each in part)})"
+                return f"({''.join(whole(item) + ', ' for item in part)})"
             array = as_array(part)
             if array is None or not array.ndim:
                 raise Unknown(type(part).__name__)

@@ -27,7 +27,9 @@ _MODULES = (
 )
 _USES = ("fit", "evaluate", "predict", "train_on_batch", "__call__")
 _MOST_EXAMINATIONS = 3
-_ROWS, _ROWS_IF_LARGE, _LARGE = 8, 2, 10_000  # numbers in a row
+_ROWS = 8
+_ROWS_IF_LARGE = 2
+_LARGE = 10_000  # numbers in a row
 
 
 def start(importer: Importer) -> None:
@@ -49,7 +51,8 @@ class _Watcher:
         self._is_busy = False
 
     def attach(self, module: Any) -> None:
-        if model := getattr(module, "Model", None):
+        model = getattr(module, "Model", None)
+        if model:
             for name in _USES:
                 setattr(model, name, self._examining(name, getattr(model, name)))
             model.load_weights = self._noting(model.load_weights)
@@ -91,7 +94,8 @@ class _Watcher:
         return using
 
     def _examine(self, model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> None:
-        if not (batch := first_batch(model, use, args, kwargs)):
+        batch = first_batch(model, use, args, kwargs)
+        if not batch:
             return
         way = (use, [leaf.shape[1:] for leaf in leaves(batch.x)])
         if any(model is other and way == earlier for other, earlier in self._done):
@@ -143,7 +147,7 @@ def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> B
     if isinstance(x, list) and not any(hasattr(leaf, "shape") for leaf in leaves(x)):
         x = sys.modules["numpy"].asarray(x)
     arrays = [as_array(leaf) for leaf in leaves(x)]
-    if not arrays or any(each is None or not each.ndim for each in arrays):
+    if not arrays or any(array is None or not array.ndim for array in arrays):
         return None
     rows = min(_rows_for(model, arrays), len(arrays[0]))
 
@@ -159,6 +163,7 @@ def first_batch(model: Any, use: str, args: tuple[Any, ...], kwargs: Facts) -> B
 def _rows_for(model: Any, arrays: list[Any]) -> int:
     """Run layer by layer, a model holds every activation at once, so large rows must be few."""
     with suppress(Exception):  # not every model knows its inputs
-        if fixed := model.inputs[0].shape[0]:
+        fixed = model.inputs[0].shape[0]
+        if fixed:
             return int(fixed)
-    return _ROWS_IF_LARGE if sum(each[:1].size for each in arrays) > _LARGE else _ROWS
+    return _ROWS_IF_LARGE if sum(array[:1].size for array in arrays) > _LARGE else _ROWS

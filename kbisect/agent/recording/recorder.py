@@ -76,19 +76,23 @@ class _Recorder:
         self._readings: dict[Any, _Reading] = {}
         self._inside: Any = None  # the frame of the call that is under way
         self._result: tuple[str, Any] = ("", None)  # its name, and the object if it is being made
-        self._calls, self._is_written = 0, False
+        self._calls = 0
+        self._is_written = False
         self._just_left: Any = None  # the frame of the call that was written last
 
     def on_call(self, frame: Any, event: str, argument: Any) -> Any:
         file = frame.f_code.co_filename
-        if is_own := is_users(file):
+        is_own = is_users(file)
+        if is_own:
             if file not in self._files:
                 self._files.add(file)
                 self._replay.vocabulary.add("".join(linecache.getlines(file)))
         elif self._inside:
             return None
         if not self._inside and self._is_at_the_door(frame, is_own):
-            self._inside, self._result, self._is_written = frame, ("", None), False
+            self._inside = frame
+            self._result = ("", None)
+            self._is_written = False
             with _own_faults():
                 self._write(frame)
             _give_stand_ins(frame, self._replay.stand_ins)
@@ -97,7 +101,8 @@ class _Recorder:
 
     def _is_at_the_door(self, frame: Any, is_own: bool) -> bool:
         """A call of the package, or of the user's subclass of one of its classes."""
-        code, caller = frame.f_code, frame.f_back
+        code = frame.f_code
+        caller = frame.f_back
         if not (caller and is_users(caller.f_code.co_filename)) or self._calls >= _MOST_CALLS:
             return False
         if _NO_CALLS.fullmatch(code.co_name) or code.co_flags & inspect.CO_GENERATOR:
@@ -106,7 +111,7 @@ class _Recorder:
             return False
         modules = [frame.f_globals.get("__name__", "")]
         if is_own:
-            modules = [each.__module__ for each in type(frame.f_locals.get("self")).__mro__]
+            modules = [owner.__module__ for owner in type(frame.f_locals.get("self")).__mro__]
             if "unittest.case" in modules:
                 return False
         return any(module.partition(".")[0] in self._packages for module in modules)
@@ -114,7 +119,8 @@ class _Recorder:
     def _write(self, frame: Any) -> None:
         self._calls += 1
         self._replay.stand_ins = {}
-        if callee := callee_of(frame):
+        callee = callee_of(frame)
+        if callee:
             lines, name = self._replay.statements(callee)
             self._is_written = True
             is_made = callee.function.__name__ == "__init__"
@@ -124,7 +130,8 @@ class _Recorder:
 
     def _on_event(self, frame: Any, event: str, argument: Any) -> Any:
         if frame is self._inside and event == "return":
-            self._inside, (name, made) = None, self._result
+            self._inside = None
+            (name, made) = self._result
             if name:
                 with _own_faults():
                     self._replay.returned(name, argument if made is None else made)
@@ -164,7 +171,8 @@ class _Recorder:
         stack = traceback.walk_stack(sys._getframe())
         frames = [frame for frame, _ in stack if is_users(frame.f_code.co_filename)]
         for index, frame in enumerate(frames):
-            if node := statements.node_at(frame.f_code.co_filename, frame.f_lineno):
+            node = statements.node_at(frame.f_code.co_filename, frame.f_lineno)
+            if node:
                 self._readings.setdefault(frame, _Reading(node, frames[index + 1 :]))
 
     def _after_reading(self, frame: Any, event: str, argument: Any) -> None:
@@ -175,16 +183,16 @@ class _Recorder:
         del self._readings[frame]
         nodes = list(ast.walk(node))
         lines = []
-        if event == "return" and any(isinstance(each, ast.Return) for each in nodes):
+        if event == "return" and any(isinstance(node, ast.Return) for node in nodes):
             with suppress(Unknown):
                 lines.append(f"return {self._like(argument)}")
         else:
-            members = [each for each in nodes if isinstance(each, ast.Attribute)]
+            members = [node for node in nodes if isinstance(node, ast.Attribute)]
             filled: list[Any] = [
                 n.value for n in members if n.attr in ("append", "extend", "update")
             ]
             stored = [n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store)]
-            for name in dict.fromkeys(getattr(each, "id", "") for each in stored + filled):
+            for name in dict.fromkeys(getattr(item, "id", "") for item in stored + filled):
                 with suppress(Unknown, KeyError):
                     lines.append(f"{name} = {self._like(frame.f_locals[name])}")
         if lines:

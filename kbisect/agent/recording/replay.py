@@ -84,7 +84,8 @@ class Replay:
         return self.made_up.batches_like(first)
 
     def _call(self, callee: Callee, arguments: list[str]) -> tuple[str, str]:
-        name, listed = callee.function.__name__, ", ".join(arguments)
+        name = callee.function.__name__
+        listed = ", ".join(arguments)
         if callee.role == "function":
             return f"{self._reference(callee.function)}({listed})", self._fresh(
                 _RESULTS.get(name, "result")
@@ -94,7 +95,8 @@ class Replay:
             roles = (c.__name__ for c in kind.__mro__ if c.__name__ in ("Model", "Optimizer"))
             noun = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", next(roles, kind.__name__)).lower()
             return f"{self._reference(kind)}({listed})", self._fresh(noun)
-        receiver, operation = self._reference(callee.receiver), name.strip("_")
+        receiver = self._reference(callee.receiver)
+        operation = name.strip("_")
         if callee.role == "setter":
             return f"{receiver}.{name} = {listed}", ""
         if name == "__setattr__":
@@ -154,18 +156,19 @@ class Replay:
     def _definition(self, value: Any) -> str:
         members = vars(value).values() if isinstance(value, type) else [value]
         codes = (getattr(inspect.unwrap(m), "__code__", None) for m in members if callable(m))
-        code = next((each for each in codes if each and is_users(each.co_filename)), None)
+        code = next((code for code in codes if code and is_users(code.co_filename)), None)
         if code or value.__module__ == "__main__":
             where = (os.path.basename(code.co_filename), code.co_firstlineno) if code else ("", 0)
             return f"{OWN}({where[0]!r}, {where[1]}, {value.__name__!r})"
         kinds = value.__mro__[:-1] if isinstance(value, type) else ()
         for each in sorted(kinds, key=lambda kind: -len(kind.__mro__)) or [value]:
-            if name := public_name(each, self._packages):
+            name = public_name(each, self._packages)
+            if name:
                 return name
         raise Unknown
 
 
 def _is_stream(value: Any) -> bool:
     """A generator or a loader of batches. A tf.data set is made up as one of its own kind."""
-    kinds = {each.__name__ for each in type(value).__mro__}
+    kinds = {owner.__name__ for owner in type(value).__mro__}
     return streams.is_used_up_by_reading(value) or bool(kinds & {"PyDataset", "DataLoader"})

@@ -11,7 +11,8 @@ from typing import Any
 from .made_up import as_array
 
 _PERIOD = 10_007  # a prime, so that no shape lines up with it
-_SAMPLES, _PARTS = 24, 8
+_SAMPLES = 24
+_PARTS = 8
 
 
 @functools.lru_cache(maxsize=1)
@@ -27,7 +28,8 @@ def noise(shape: Sequence[int], name: str) -> Any:
 
 def summary(value: Any) -> dict[str, Any] | None:
     """Its shape, some of its numbers, and the mean size of those in each part of it."""
-    np, array = sys.modules["numpy"], as_array(value)
+    np = sys.modules["numpy"]
+    array = as_array(value)
     if array is None or array.dtype.kind in "OUScmM":
         return None
     flat = array.reshape(-1)

@@ -10,7 +10,10 @@ from typing import Any
 from ..wire import channel
 from .made_up import as_array
 
-_MOST_ITEMS, _SHORT, _SMALL_ARRAY, _MOST_VIEWS = 200, 70, 6, 400
+_MOST_ITEMS = 200
+_SHORT = 70
+_SMALL_ARRAY = 6
+_MOST_VIEWS = 400
 
 
 def observe(code: str, value: Any) -> None:

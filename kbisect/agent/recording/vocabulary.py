@@ -47,7 +47,7 @@ class Vocabulary:
                 self._numbered.append("".join(parts))
 
     def has_string(self, text: str) -> bool:
-        if text in self._strings or any(re.fullmatch(each, text) for each in self._numbered):
+        if text in self._strings or any(re.fullmatch(pattern, text) for pattern in self._numbered):
             return True
         derived = _DERIVED.fullmatch(text)
         names = {text, derived[1]} - {""} if derived else {text}
@@ -78,4 +78,4 @@ def _names_in(folder: str) -> set[str]:
 
 
 def _spelled(numbers: Iterable[float]) -> str:
-    return "".join(f" {abs(each):.12g} " for each in numbers)
+    return "".join(f" {abs(number):.12g} " for number in numbers)

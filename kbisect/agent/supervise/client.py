@@ -53,7 +53,9 @@ def converse(
     show: Callable[[str], None],
 ) -> dict[str, Any] | None:
     """The supervisor's last message, or None if it died. Cancelling waits for its clean-up."""
-    group, pending, sent = None, b"", None
+    group = None
+    pending = b""
+    sent = None
     with connection, suppress(ConnectionError):
         connection.sendall(json.dumps(job).encode() + b"\n")
         while True:

@@ -17,12 +17,17 @@ from .first_logs import FirstLogs
 from .transcript import Transcript, checksum
 from .values import condensed, named
 
-LOG_HEAD, LOG_TAIL = 200_000, 800_000
+LOG_HEAD = 200_000
+LOG_TAIL = 800_000
 _TAIL = 8000
 _LONGEST_LINE = _FLOOD = 100_000
-_PATIENCE, _LEAST_PATIENCE = 3, 20  # times the step of a first NaN; steps
-_MOST_NAMES, _MOST_WARNINGS = 500, 100
-_MOST_ERRORS, _MOST_FAILURES, _MOST_CURVES = 20, 100, 8
+_PATIENCE = 3  # times the step of a first NaN
+_LEAST_PATIENCE = 20  # steps
+_MOST_NAMES = 500
+_MOST_WARNINGS = 100
+_MOST_ERRORS = 20
+_MOST_FAILURES = 100
+_MOST_CURVES = 8
 
 _ALWAYS_HEARD = {"state", "imported", "executed", "own", "not_own", "cached", "asked_for"}
 _ALWAYS_HEARD |= {"read", "credentials"}
@@ -34,7 +39,8 @@ class Watch:
     """The facts of one run so far."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._limits = job, job["limits"]
+        self._job = job
+        self._limits = job["limits"]
         self.facts: dict[str, Any] = {"values": {}, "nonfinite": {}, "versions": {}, "steps": 0}
         self.stopped: str | None = None
         self.started: list[int] = []
@@ -50,12 +56,16 @@ class Watch:
         self._read: dict[str, bool] = {}  # False for a file that the run wrote first
         self._credentials: set[str] = set()
         self._importing = self._left = 0.0
-        self._failures, self._explained = 0, False
+        self._failures = 0
+        self._explained = False
         self._prints: dict[str, int] = {}
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._partial_line, self._partial_event = "", b""
+        self._partial_line = ""
+        self._partial_event = b""
         self._overflow = 0
-        self._head, self._tail, self._size = bytearray(), bytearray(), 0
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._size = 0
 
     def tighten(self, limits: dict[str, Any]) -> None:
         self._limits.update(limits, steps=max(limits["steps"], self.facts["steps"] + 1))
@@ -96,7 +106,8 @@ class Watch:
         pattern = self._limits["output"]
         if pattern:
             for line in filter(re.compile(pattern).search, lines.splitlines()):
-                self.facts["matched"], self.stopped = self._tidy(head(line, 1000)), "symptom"
+                self.facts["matched"] = self._tidy(head(line, 1000))
+                self.stopped = "symptom"
                 return
         if "WARNING:" in lines:
             for warning in _LOGGED_WARNING.findall(lines):
@@ -144,7 +155,8 @@ class Watch:
 
     def _note(self, values: dict[str, float], step: int) -> None:
         self.facts["values"].update(values)
-        pattern, limit = self._limits["nan"], self._limits["steps"]
+        pattern = self._limits["nan"]
+        limit = self._limits["steps"]
         if self._limits["unless_tests"] and "tests" in self.facts:
             pattern = None
         for name, value in values.items():
@@ -205,7 +217,8 @@ class Watch:
         self._logged_values.update(values)
         self._note(values, self.facts["steps"])
         if steps and (side := self._first_logs.add(values)) and not self.stopped:
-            self.facts["guess"], self.stopped = side, "guess"
+            self.facts["guess"] = side
+            self.stopped = "guess"
 
     def _on_warning(self, text: str) -> None:
         wanted = self._limits["warning"] and re.search(self._limits["warning"], text)
@@ -302,7 +315,8 @@ class Watch:
 
     def _tidy(self, text: str) -> str:
         """Paths as the user knows them, without the scratch folder and the cache."""
-        job, work = self._job, self._job["files"]["work"]
+        job = self._job
+        work = self._job["files"]["work"]
         for folder in (job["site"], work + job["cwd"], job["scratch"]):
             text = text.replace(f"{folder}/", "")
         text = text.replace(job["site"], ".")
@@ -313,7 +327,8 @@ class Watch:
         text = (self._head + self._tail).decode(errors="replace")
         if left_out:
             start, end = (part.decode(errors="replace") for part in (self._head, self._tail))
-            start, end = head(start, len(start) - 1), tail(end, len(end) - 1)
+            start = head(start, len(start) - 1)
+            end = tail(end, len(end) - 1)
             text = f"{start}\n[{left_out:,} bytes left out]\n{end}"
         return self._tidy(text)
 

@@ -9,7 +9,8 @@ import sys
 import time
 from contextlib import suppress
 
-_SET_DEATH_SIGNAL, _SET_SUBREAPER = 1, 36
+_SET_DEATH_SIGNAL = 1
+_SET_SUBREAPER = 36
 
 
 def _prctl(option: int, value: int) -> None:
@@ -43,7 +44,8 @@ def _parents() -> dict[int, int]:
 
 
 def descendants() -> list[int]:
-    parents, found = _parents(), [os.getpid()]
+    parents = _parents()
+    found = [os.getpid()]
     for ancestor in found:
         found += [pid for pid, parent in parents.items() if parent == ancestor]
     return found[1:]

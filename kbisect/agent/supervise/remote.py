@@ -48,7 +48,8 @@ def run(
     }
     if unlike:
         return {"unlike": unlike, "host": socket.gethostname()}
-    python, count = sys.executable, mix[0] if mix else 1
+    python = sys.executable
+    count = mix[0] if mix else 1
     if mix:
         folder = Path(home, "mix")
         site = str(

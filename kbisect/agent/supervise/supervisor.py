@@ -68,8 +68,11 @@ class _Run:
         become_probe: Callable[[Job, dict[str, str]], NoReturn],
     ) -> None:
         job, env = workspace.prepare(placed)
-        self._connection, self._job = connection, job
-        self._files, self._watch, self._cancelled = RunFiles(job), Watch(job), False
+        self._connection = connection
+        self._job = job
+        self._files = RunFiles(job)
+        self._watch = Watch(job)
+        self._cancelled = False
         is_ready = False
         try:
             is_ready = self._files.set_up(
@@ -142,7 +145,8 @@ class _Run:
 
     def _wait(self) -> tuple[int, int, Any] | None:
         """Until the probe ends, or has to be ended (None)."""
-        watch, limits = self._watch, self._job["limits"]
+        watch = self._watch
+        limits = self._job["limits"]
         sources: list[Any] = [self._connection, self._events, self._output]
         while True:
             ready = select.select(sources, [], [], 0.05 if self._output in sources else 0.002)[0]
@@ -185,7 +189,8 @@ class _Run:
         self._unshown = self._unshown + lines if self._job["verbose"] else lines or self._unshown
         if self._unshown and (now or time.monotonic() - self._last_shown > _SHOW_EVERY):
             _tell(self._connection, output=self._unshown[-1_000_000:])
-            self._unshown, self._last_shown = "", time.monotonic()
+            self._unshown = ""
+            self._last_shown = time.monotonic()
 
     def _dump_stacks(self) -> None:
         alive = processes.descendants()
@@ -212,7 +217,8 @@ def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
     # A dying Ray worker kills its direct children. Either of these two cleans up after the other.
     processes.adopt_orphans()
-    if child := os.fork():
+    child = os.fork()
+    if child:
         connection.close()
         os.waitpid(child, 0)
         processes.clear_away(child)

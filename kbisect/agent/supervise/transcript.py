@@ -136,7 +136,8 @@ class Transcript:
         if shape not in self._series:
             if _CHATTER.match(line):
                 return
-            if bar := _BARS.search(line):
+            bar = _BARS.search(line)
+            if bar:
                 self._add_bar(bar)
                 return
         self._keep_full_bar()

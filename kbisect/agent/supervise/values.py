@@ -32,13 +32,15 @@ def named(lines: str) -> Iterator[tuple[str, str, float]]:
     lines = NOISE.sub("", lines)
     for number in _NUMBER.finditer(lines):
         before = lines[max(0, number.start() - 80) : number.start()]
-        if name := _NAME.search(before.rpartition("\n")[2]):
+        name = _NAME.search(before.rpartition("\n")[2])
+        if name:
             yield name[1], name[2], parsed(number[1])
 
 
 def condensed(lines: str) -> list[tuple[str, int]]:
     """The last of the lines that differ only in their numbers, with how many there are."""
-    texts, forms = lines.split("\n"), _ZEROS.sub("0", lines.translate(_DIGITS)).split("\n")
+    texts = lines.split("\n")
+    forms = _ZEROS.sub("0", lines.translate(_DIGITS)).split("\n")
     counts = Counter(forms)
     if any(map(_NUMBERED_NAME.search, counts)):  # loss_1 and loss_2 have one form
         return [(lines, 1)]

@@ -53,7 +53,8 @@ class _Preloaded:
     """The imported backends. In a run they stay hidden until the probe imports them."""
 
     def __init__(self, placeholder: str, early: dict[str, str]) -> None:
-        self.placeholder, self._early = placeholder, early
+        self.placeholder = placeholder
+        self._early = early
         self.keras_imports: list[str] = []
         self.exported: dict[str, str | None] = {}
         self._hidden: dict[str, types.ModuleType] = {}
@@ -116,9 +117,10 @@ class _Preloaded:
         is_first = len(self._hidden) == len(self._specs) - 1
         if self._drew and is_first and not seeds.is_untouched():
             _give_up(f"the probe uses `random` before it imports {module.__name__}, which does too")
-        for name in self.keras_imports[-1:] if module.__name__ == "tensorflow" else ():
-            with suppress(ImportError, AttributeError):
-                importlib.import_module(name)
+        if module.__name__ == "tensorflow":
+            for name in self.keras_imports[-1:]:
+                with suppress(ImportError, AttributeError):
+                    importlib.import_module(name)
 
 
 def _give_up(why: str) -> NoReturn:
@@ -156,7 +158,8 @@ def _become_probe(preloaded: _Preloaded, job: Job, env: dict[str, str]) -> NoRet
 
 
 def main() -> None:
-    control, settings = socket.socket(fileno=int(sys.argv[1])), json.loads(sys.argv[2])
+    control = socket.socket(fileno=int(sys.argv[1]))
+    settings = json.loads(sys.argv[2])
     del sys.path[0]
     preloaded = _Preloaded(settings["placeholder"], settings["early"])
     preloaded.load(settings["modules"])

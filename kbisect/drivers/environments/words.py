@@ -48,7 +48,8 @@ def notes(mixes: Mixes) -> list[str]:
         f"{name} lists only some packages, so the others are taken from your environment."
         for name in sorted(mixer.partial)
     ]
-    if unlisted := sorted(mixer.unlisted) if not said else []:
+    unlisted = sorted(mixer.unlisted) if not said else []
+    if unlisted:
         said.append(
             f"{', '.join(unlisted)}: needed but not listed, so taken from your environment."
         )

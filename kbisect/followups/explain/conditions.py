@@ -44,10 +44,14 @@ def when_it_happens(finding: Finding, session: Session) -> list[Variation]:
         Variation(*pair) for pair in tried(affected, _conditions(finding, session)).items()
     ]
     failing = [
-        each.condition for each in variations if each.took_effect and not each.judged.is_good
+        variation.condition
+        for variation in variations
+        if variation.took_effect and not variation.judged.is_good
     ]
     controls = tried(clean, failing)
-    return [replace(each, other_side=controls.get(each.condition)) for each in variations]
+    return [
+        replace(variation, other_side=controls.get(variation.condition)) for variation in variations
+    ]
 
 
 def _conditions(finding: Finding, session: Session) -> list[Condition]:

@@ -15,7 +15,8 @@ Summaries = Sequence[Summary] | None
 Pairs = Sequence[tuple[ExaminedLayer, ExaminedLayer]]
 
 # Shares of an array's size. A GPU's TF32 rounds alike on both sides, if not to the last digit.
-_ROUNDING, _HALF_PRECISION = 1e-3, 5e-2
+_ROUNDING = 1e-3
+_HALF_PRECISION = 5e-2
 # Adam makes a whole step of a tiny gradient, so rounding can move single weights that far.
 _UPDATE_ROUNDING = 0.05
 _SYNONYMS = {"swish": "silu", "hard_swish": "hard_silu"}
@@ -75,12 +76,14 @@ def _in_layers(pairs: Pairs, same_batch: bool) -> Iterator[Parting]:
             yield Parting("weights", new, "shapes", old.shapes, new.shapes)
         if _differ(old.loaded, new.loaded):
             yield Parting("weights", new, "values")
-    for mode in ("inference", "training") if same_batch or _takes_no_indices(pairs) else ():
-        for old, new in pairs:
-            before, after = getattr(old, mode), getattr(new, mode)
-            if _differ(before, after):
-                yield from _settings(old, new)
-                yield Parting("output", new, mode, *_shapes_or_gap(before, after))
+    if same_batch or _takes_no_indices(pairs):
+        for mode in ("inference", "training"):
+            for old, new in pairs:
+                before = getattr(old, mode)
+                after = getattr(new, mode)
+                if _differ(before, after):
+                    yield from _settings(old, new)
+                    yield Parting("output", new, mode, *_shapes_or_gap(before, after))
 
 
 def _takes_no_indices(pairs: Pairs) -> bool:
@@ -103,26 +106,33 @@ def _in_model(good: Examined, bad: Examined, pairs: Pairs) -> Iterator[Parting]:
     is_only_reported_otherwise = good.loss and bad.loss and not _differ(good.loss, bad.loss)
     if "loss" in scores and not is_only_reported_otherwise:
         yield score("loss", "loss")
-    updates = [
-        (new, each)
-        for old, new in pairs
-        for each in zip(old.update or (), new.update or (), strict=False)
-    ]
-    usual = median([_size(one.numbers) for _, (one, _) in updates if any(one.numbers)] or [0])
-    for layer, (one, other) in updates:
-        differences = [abs(a - b) for a, b in zip(one.numbers, other.numbers, strict=False)]
-        if differences and not median(differences) <= _UPDATE_ROUNDING * max(
-            usual, _size(one.numbers), _size(other.numbers)
-        ):
-            yield Parting("update", layer, "", _size(one.numbers), _size(other.numbers))
+    yield from _in_updates(pairs)
     yield from (score("metric", name) for name in scores)
+    yield from _in_states(good, bad)
+
+
+def _in_updates(pairs: Pairs) -> Iterator[Parting]:
+    updates = [
+        (new, before.numbers, after.numbers)
+        for old, new in pairs
+        for before, after in zip(old.update or (), new.update or (), strict=False)
+    ]
+    usual = median([_size(before) for _, before, _ in updates if any(before)] or [0])
+    for layer, before, after in updates:
+        differences = [abs(a - b) for a, b in zip(before, after, strict=False)]
+        rounding = _UPDATE_ROUNDING * max(usual, _size(before), _size(after))
+        if differences and not median(differences) <= rounding:  # a NaN is a difference too
+            yield Parting("update", layer, "", _size(before), _size(after))
+
+
+def _in_states(good: Examined, bad: Examined) -> Iterator[Parting]:
     for name, after in bad.states.items():
         before = good.states.get(name, ())
-        if [each.shape for each in before] == [each.shape for each in after] and _differ(
-            before, after
-        ):
-            sizes = (_size([n for each in side for n in each.numbers]) for side in (before, after))
-            yield Parting("metric", None, f"the state of {name}", *sizes)
+        have_same_shapes = [array.shape for array in before] == [array.shape for array in after]
+        if have_same_shapes and _differ(before, after):
+            was = _size([number for array in before for number in array.numbers])
+            now = _size([number for array in after for number in array.numbers])
+            yield Parting("metric", None, f"the state of {name}", was, now)
 
 
 def _settings(old: ExaminedLayer, new: ExaminedLayer) -> Iterator[Parting]:
@@ -138,7 +148,7 @@ def _settings(old: ExaminedLayer, new: ExaminedLayer) -> Iterator[Parting]:
 
 def _spelled(name: str, value: Any, rank: int) -> object:
     if isinstance(value, list):
-        items = [_spelled(name, each, rank) for each in value]
+        items = [_spelled(name, item, rank) for item in value]
         return items[0] if items and items.count(items[0]) == len(items) else items or None
     if "axis" in name and isinstance(value, int) and rank:
         return value % rank
@@ -161,7 +171,7 @@ def _gap(before: Summaries, after: Summaries) -> float:
     """The largest difference, as a share of the arrays' size."""
     if before is None or after is None:
         return 0
-    if [each.shape for each in before] != [each.shape for each in after]:
+    if [statement.shape for statement in before] != [statement.shape for statement in after]:
         return math.inf
     gaps = [0.0]
     for one, other in zip(before, after, strict=True):
@@ -175,10 +185,10 @@ def _gap(before: Summaries, after: Summaries) -> float:
 
 
 def _differ(before: Summaries, after: Summaries) -> bool:
-    is_coarse = any(each.is_coarse for each in (*(before or ()), *(after or ())))
+    is_coarse = any(array.is_coarse for array in (*(before or ()), *(after or ())))
     return _gap(before, after) > (_HALF_PRECISION if is_coarse else _ROUNDING)
 
 
 def _shapes_or_gap(before: Summaries, after: Summaries) -> tuple[object, object]:
-    shapes = [[each.shape for each in side or ()] for side in (before, after)]
+    shapes = [[array.shape for array in side or ()] for side in (before, after)]
     return (shapes[0], shapes[1]) if shapes[0] != shapes[1] else (None, _gap(before, after))

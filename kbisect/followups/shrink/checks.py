@@ -82,7 +82,8 @@ def telling_apart(
     for expression, literal in bad.items():
         if all(good.get(expression, literal) != literal for good in goods):
             values = [_value(good[expression]) for good in goods]
-            if check := _check(expression, values, _value(literal), nan):
+            check = _check(expression, values, _value(literal), nan)
+            if check:
                 checks.append(check)
     return sorted(checks, key=lambda check: (not _is_named(check, symptom), -_size(check)))
 

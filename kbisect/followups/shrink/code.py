@@ -95,20 +95,23 @@ def observation(value: ast.expr) -> ast.stmt:
 def changed(statement: ast.stmt) -> set[str]:
     """The objects that it may change: those whose methods it calls, or whose parts it sets."""
     names = set()
-    for node in nodes(statement) if not isinstance(statement, DEFINITIONS) else ():
-        match node:
-            case ast.Call(ast.Attribute(owner)) | ast.Attribute(owner, ctx=ast.Store()):
-                names |= used(owner)
-            case ast.Subscript(owner, ctx=ast.Store()):
-                names |= used(owner)
-            case ast.Expr(ast.Call(_, arguments)) if not is_observation(node):
-                names |= {each.id for each in arguments if isinstance(each, ast.Name)}
+    if not isinstance(statement, DEFINITIONS):
+        for node in nodes(statement):
+            match node:
+                case ast.Call(ast.Attribute(owner)) | ast.Attribute(owner, ctx=ast.Store()):
+                    names |= used(owner)
+                case ast.Subscript(owner, ctx=ast.Store()):
+                    names |= used(owner)
+                case ast.Expr(ast.Call(_, arguments)) if not is_observation(node):
+                    names |= {
+                        argument.id for argument in arguments if isinstance(argument, ast.Name)
+                    }
     return names
 
 
 def relevant(body: Body, wanted: set[str]) -> Body:
     """The statements that these names depend on, and the settings of whole packages."""
-    imported = {name for each in nodes(*body) if isinstance(each, IMPORTS) for name in bound(each)}
+    imported = {name for item in nodes(*body) if isinstance(item, IMPORTS) for name in bound(item)}
     imported |= used(*body) - bound(*body)
     kept: set[ast.stmt] = set()
     while True:  # a function may use what is defined after it
@@ -138,9 +141,9 @@ def without_orphans(body: Body, missing: set[str]) -> None:
     """Takes out what uses a name that nothing binds any more."""
     while gone := (missing - bound(*body)) & used(*body):
         for block in list(blocks(body)):
-            orphans = [each for each in block if gone & used(*own_parts(each))]
+            orphans = [statement for statement in block if gone & used(*own_parts(statement))]
             missing = missing | bound(*orphans)
-            block[:] = [each for each in block if each not in orphans]
+            block[:] = [statement for statement in block if statement not in orphans]
     mend_empty_blocks(body)
 
 
@@ -157,15 +160,15 @@ def without_unused(body: Body, spared: Collection[str] = ()) -> None:
     """Takes out imports, definitions and plain assignments whose names nothing uses."""
     while True:
         unused = bound(*body) - used(*body) - set(spared)
-        classes = [each.body for each in nodes(*body) if isinstance(each, ast.ClassDef)]
+        classes = [item.body for item in nodes(*body) if isinstance(item, ast.ClassDef)]
         before = sum(1 for _ in nodes(*body))
-        variables = bound(*(each for each in nodes(*body) if isinstance(each, ast.Assign)))
+        variables = bound(*(item for item in nodes(*body) if isinstance(item, ast.Assign)))
         for block in list(blocks(body)):
-            if not any(block is each for each in classes):
+            if not any(block is members for members in classes):
                 block[:] = [
                     kept
-                    for each in block
-                    if (kept := _if_used(each, unused, variables, each is body[-1]))
+                    for statement in block
+                    if (kept := _if_used(statement, unused, variables, statement is body[-1]))
                 ]
         if sum(1 for _ in nodes(*body)) == before:
             return mend_empty_blocks(body)
@@ -191,7 +194,7 @@ def mend_empty_blocks(body: Body) -> None:
         if getattr(node, "body", None) == []:
             node.body = [ast.Pass()]  # type: ignore[attr-defined]
     for block in list(blocks(body)):
-        block[:] = [each for each in block if not _is_idle(each)] or block[:1]
+        block[:] = [statement for statement in block if not _is_idle(statement)] or block[:1]
 
 
 def _is_idle(statement: ast.stmt) -> bool:

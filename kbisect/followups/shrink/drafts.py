@@ -53,7 +53,11 @@ def _reads_well(program: Body, sign: Sign, prints: Collection[Spot]) -> bool:
     if len(code.text_of(program).splitlines()) >= _SHORT or "pytest" in code.used(*program):
         return False
     if sign.kind == "differs":
-        printing = [each for each in program if any(code.holds(each, *spot) for spot in prints)]
+        printing = [
+            statement
+            for statement in program
+            if any(code.holds(statement, *spot) for spot in prints)
+        ]
         return bool(printing) and all(map(slicing.names_what_it_prints, printing))
     return sign.kind == "raises" and _raised_by_user(sign)
 
@@ -107,11 +111,14 @@ def _slices(
         body = slicing.observing(body, prints)
     else:
         body = slicing.observing_training(body, recorded.epochs if recorded.stopped else 0)
-    if marks := list(filter(code.is_observation, body)):
+    marks = list(filter(code.is_observation, body))
+    if marks:
         body = body[: body.index(marks[-1]) + 1]
-        kept = code.relevant([each for each in body if each not in marks], code.used(*marks))
+        kept = code.relevant(
+            [statement for statement in body if statement not in marks], code.used(*marks)
+        )
         if len(kept) + len(marks) < len(body):
-            yield [each for each in body if each in kept or each in marks]
+            yield [statement for statement in body if statement in kept or statement in marks]
         yield body
 
 
@@ -130,7 +137,7 @@ def _failing(body: Body, sign: Sign, recorded: Observation) -> Body:
 def _whole_and_sliced(body: Body) -> Iterator[Body]:
     """Yields only what the last statement depends on, and then the whole body."""
     *before, last = body
-    guards = [each for each in before if "faulthandler" in code.used(each)]
+    guards = [statement for statement in before if "faulthandler" in code.used(statement)]
     kept = guards + code.relevant(before, code.used(last))
     if len(kept) < len(before):
         yield [*kept, last]
@@ -141,8 +148,10 @@ def up_to(draft: Draft, expression: str) -> Draft:
     """Ends with the observation behind this expression, and has no other."""
     marks = list(filter(code.is_observation, draft.body))
     parts = {ast.unparse(node) for node in ast.walk(code.expression(expression))}
-    mark = next((each for each in marks if ast.unparse(code.observed(each)) in parts), marks[-1])
-    before = [each for each in draft.body[: draft.body.index(mark)] if each not in marks]
+    mark = next((mark for mark in marks if ast.unparse(code.observed(mark)) in parts), marks[-1])
+    before = [
+        statement for statement in draft.body[: draft.body.index(mark)] if statement not in marks
+    ]
     return replace(draft, body=[*before, mark])
 
 

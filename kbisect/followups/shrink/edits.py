@@ -33,33 +33,57 @@ def _number(node: ast.AST) -> int:
 
 
 def of_settings(body: Body) -> list[Edit]:
-    return [Edit("delete", _number(each)) for each in body if getattr(each, "is_setting", False)]
+    return [
+        Edit("delete", _number(statement))
+        for statement in body
+        if getattr(statement, "is_setting", False)
+    ]
 
 
 def groups(body: Body) -> Iterator[list[Edit]]:
     """Edits of one kind, which are worth trying all at once. Those that gain most come first."""
-    statements = [each for block in code.blocks(body) for each in block if each is not body[-1]]
+    statements = [line for block in code.blocks(body) for line in block if line is not body[-1]]
     nodes = list(code.nodes(*body))
-    # A binding goes by itself once nothing uses it.
-    acts = (
-        each
-        for each in statements
-        if not (code.defined(each) & code.used(*body)) or _rebinds(each, statements)
-    )
-    yield [Edit("delete", _number(each)) for each in acts if not _is_needed(each)]
-    yield [Edit("bypass", _number(each)) for each in nodes if _input_of(each)] + [
-        Edit("drop", _number(layer)) for each in nodes for layer in _stacked(each)[1:-1]
+    yield _without_statements(statements, body)
+    yield _without_layers(nodes)
+    yield _without_keywords(nodes)
+    yield _unwrapped(statements)
+    yield _smaller_numbers(nodes)
+
+
+def _without_statements(statements: Body, body: Body) -> list[Edit]:
+    """A binding goes by itself once nothing uses it."""
+    edits = []
+    for statement in statements:
+        is_used = code.defined(statement) & code.used(*body)
+        if (not is_used or _rebinds(statement, statements)) and not _is_needed(statement):
+            edits.append(Edit("delete", _number(statement)))
+    return edits
+
+
+def _without_layers(nodes: list[ast.AST]) -> list[Edit]:
+    bypassed = [Edit("bypass", _number(node)) for node in nodes if _input_of(node)]
+    dropped = [Edit("drop", _number(layer)) for node in nodes for layer in _stacked(node)[1:-1]]
+    return bypassed + dropped
+
+
+def _without_keywords(nodes: list[ast.AST]) -> list[Edit]:
+    keywords = [node for node in nodes if isinstance(node, ast.keyword)]
+    optional = [keyword for keyword in keywords if keyword.arg not in ("dtype", "outputs", "loss")]
+    return [Edit("drop", _number(keyword)) for keyword in sorted(optional, key=_may_matter)]
+
+
+def _unwrapped(statements: Body) -> list[Edit]:
+    blocks = [
+        line for line in statements if isinstance(line, ast.For | ast.If | ast.Try | ast.With)
     ]
-    keywords = [
-        n for n in nodes if isinstance(n, ast.keyword) and n.arg not in ("dtype", "outputs", "loss")
-    ]
-    yield [Edit("drop", _number(each)) for each in sorted(keywords, key=_may_matter)]
-    wrapping = (
-        each for each in statements if isinstance(each, ast.For | ast.If | ast.Try | ast.With)
-    )
-    yield [Edit("unwrap", _number(each)) for each in wrapping if not code.bound(*_header(each))]
-    numbers = (n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is int)
-    yield [Edit("size", n) for n in sorted({n for n in numbers if n > _SMALL}, reverse=True)]
+    return [Edit("unwrap", _number(block)) for block in blocks if not code.bound(*_header(block))]
+
+
+def _smaller_numbers(nodes: list[ast.AST]) -> list[Edit]:
+    constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    large = {value for value in constants if type(value) is int and value > _SMALL}
+    return [Edit("size", value) for value in sorted(large, reverse=True)]
 
 
 def _header(statement: ast.stmt) -> list[ast.AST]:
@@ -74,9 +98,9 @@ def _rebinds(statement: ast.stmt, statements: Body) -> bool:
     names = code.defined(statement)
     is_plain = isinstance(statement, ast.Assign | ast.AugAssign)
     return is_plain and any(
-        names & code.bound(each)
-        for each in statements[: statements.index(statement)]
-        if isinstance(each, ast.Assign)
+        names & code.bound(other)
+        for other in statements[: statements.index(statement)]
+        if isinstance(other, ast.Assign)
     )
 
 
@@ -93,7 +117,9 @@ def _gathers(statement: ast.stmt) -> bool:
 def _may_matter(keyword: ast.keyword) -> int:
     """Ranks arguments that seldom matter first, so that halving soon parts them from the rest."""
     seldom = ("verbose", "callbacks", "epochs", "batch_size", "activation", "learning_rate")
-    return 0 if keyword.arg in seldom else 2 if keyword.arg == "name" else 1
+    if keyword.arg in seldom:
+        return 0
+    return 2 if keyword.arg == "name" else 1
 
 
 def _input_of(node: ast.AST) -> ast.expr | None:
@@ -113,7 +139,8 @@ def _stacked(node: ast.AST) -> list[ast.expr]:
 
 def applied(body: Body, edits: Collection[Edit]) -> Body | None:
     """None if the draft's last statement needs what they take away, or a model is left empty."""
-    before, body = body, deepcopy(body)
+    before = body
+    body = deepcopy(body)
     kinds = {edit.at: edit.kind for edit in edits if edit.kind != "size"}
     sizes = {edit.at for edit in edits if edit.kind == "size"}
 

@@ -52,7 +52,9 @@ def _sources(names: set[str], user: ast.stmt, statements: Body) -> Iterator[ast.
 
 
 def _callers(function: str, statements: Body) -> Iterator[ast.stmt]:
-    return (each for each in statements if function in code.used(*code.own_parts(each)))
+    return (
+        statement for statement in statements if function in code.used(*code.own_parts(statement))
+    )
 
 
 def _decides(statement: ast.stmt, user: ast.stmt) -> bool:

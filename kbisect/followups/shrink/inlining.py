@@ -18,9 +18,12 @@ def flattened(probe: Probe, test: str) -> Body:
         texts = [(path.name, probe.sources[path], path.parent) for path in (*parts, file)]
     else:
         texts = [(name, text, probe.folders[0]) for name, text in probe.main.items()]
-    body = [each for name, text, _ in texts for each in code.parse(text, name)]
+    body = [statement for name, text, _ in texts for statement in code.parse(text, name)]
     modules.taken |= {
-        name for each in body if not isinstance(each, code.IMPORTS) for name in code.defined(each)
+        name
+        for statement in body
+        if not isinstance(statement, code.IMPORTS)
+        for name in code.defined(statement)
     }
     body = modules.inlined(body, texts[-1][2] if texts else probe.folders[0], is_main=not test)
     if test:
@@ -71,18 +74,23 @@ def _plain(node: ast.AST) -> ast.AST | None:
 
 def _with_functions_opened(body: Body) -> Body:
     """A function that the program only calls once, such as `main`, becomes part of it."""
-    for function in [each for each in body if isinstance(each, ast.FunctionDef)]:
+    for function in [statement for statement in body if isinstance(statement, ast.FunctionDef)]:
         uses = [n for n in code.nodes(*body) if getattr(n, "id", "") == function.name]
-        calls = [each for each in body if ast.unparse(each) == f"{function.name}()"]
+        calls = [statement for statement in body if ast.unparse(statement) == f"{function.name}()"]
         own = [
             n
-            for each in function.body
-            if not isinstance(each, code.DEFINITIONS)
-            for n in ast.walk(each)
+            for statement in function.body
+            if not isinstance(statement, code.DEFINITIONS)
+            for n in ast.walk(statement)
         ]
         leaves = any(isinstance(n, ast.Return | ast.Yield | ast.Global | ast.Nonlocal) for n in own)
         is_simple = not (leaves or function.decorator_list or code.bound(function.args))
-        others = {name for each in body if each is not function for name in code.defined(each)}
+        others = {
+            name
+            for statement in body
+            if statement is not function
+            for name in code.defined(statement)
+        }
         if len(uses) == len(calls) == 1 and is_simple and not code.bound(*function.body) & others:
             at = body.index(calls[0])
             body[at : at + 1] = function.body
@@ -94,7 +102,8 @@ class _Modules:
     """Puts each local module where it is first imported. All share one set of names."""
 
     def __init__(self, probe: Probe) -> None:
-        self._probe, self.taken = probe, set[str]()
+        self._probe = probe
+        self.taken = set[str]()
         self._names: dict[Path, dict[str, str]] = {}  # what each module's names have become
 
     def inlined(self, body: Body, home: Path, is_main: bool) -> Body:
@@ -127,16 +136,21 @@ class _Modules:
     def _imported(
         self, node: ast.Import | ast.ImportFrom, home: Path, aliases: dict[str, Path], ahead: Body
     ) -> Body:
-        roots, base, rest, renames = self._probe.folders, "", [], []
+        roots = self._probe.folders
+        base = ""
+        rest = []
+        renames = []
         if isinstance(node, ast.ImportFrom):
             base = f"{node.module}." if node.module else ""
             roots = [home.joinpath(*[".."] * (node.level - 1))] if node.level else [home, *roots]
         for alias in node.names:
             as_name = alias.asname or alias.name
-            if path := self._find(base + alias.name, roots, ahead):
+            path = self._find(base + alias.name, roots, ahead)
+            if path:
                 aliases[as_name] = path
             elif isinstance(node, ast.ImportFrom) and (path := self._find(base, roots, ahead)):
-                if (now := self._names[path].get(alias.name, as_name)) != as_name:
+                now = self._names[path].get(alias.name, as_name)
+                if now != as_name:
                     renames += code.parse(f"{as_name} = {now}")
             else:
                 rest.append(alias)
@@ -146,12 +160,17 @@ class _Modules:
     def _find(self, dotted: str, roots: Sequence[Path], ahead: Body) -> Path | None:
         stems = (root.joinpath(*filter(None, dotted.split("."))) for root in roots)
         paths = (p.resolve() for stem in stems for p in (Path(f"{stem}.py"), stem / "__init__.py"))
-        path = next((each for each in paths if each in self._probe.sources), None)
+        path = next((path for path in paths if path in self._probe.sources), None)
         if path and path not in self._names:
             body = code.parse(self._probe.sources[path].lstrip("\ufeff"), path.name)
-            names = self._names[path] = {n: n for each in body for n in code.defined(each)}
+            names = self._names[path] = {
+                n: n for statement in body for n in code.defined(statement)
+            }
             own = {
-                n for each in body if not isinstance(each, code.IMPORTS) for n in code.defined(each)
+                n
+                for statement in body
+                if not isinstance(statement, code.IMPORTS)
+                for n in code.defined(statement)
             }
             names |= {name: f"{path.stem}_{name}" for name in own & self.taken}
             self.taken |= {names[name] for name in own}

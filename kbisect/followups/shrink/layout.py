@@ -104,12 +104,15 @@ def as_test(body: Body, check: Check | None, setting: Setting) -> str:
 
 
 def _checked(body: Body, check: str) -> Body:
-    body = [each for each in deepcopy(body) if not code.is_observation(each)] + code.parse(check)
+    body = [
+        statement for statement in deepcopy(body) if not code.is_observation(statement)
+    ] + code.parse(check)
     code.without_unused(body)
     names = sorted(
         {n for n in code.bound(*body) if re.fullmatch(r"[a-z_]+_\d+", n)}, key=_by_number
     )
-    taken, renamed = (code.bound(*body) | code.used(*body)) - set(names), {}
+    taken = (code.bound(*body) | code.used(*body)) - set(names)
+    renamed = {}
     for name in names:  # the replay's numbers have gaps by now
         noun = name.rpartition("_")[0]
         renamed[name] = next(
@@ -119,9 +122,10 @@ def _checked(body: Body, check: str) -> Body:
     is_variable = {
         n.id for n in code.nodes(*body) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
     }
-    for node in code.nodes(*body) if set(names) <= is_variable else ():
-        if isinstance(node, ast.Name):
-            node.id = renamed.get(node.id, node.id)
+    if set(names) <= is_variable:
+        for node in code.nodes(*body):
+            if isinstance(node, ast.Name):
+                node.id = renamed.get(node.id, node.id)
     return body
 
 
@@ -131,7 +135,9 @@ def _by_number(name: str) -> int:
 
 def _completed(body: Body, setting: Setting) -> tuple[Body, Body]:
     """The imports with what must come before them, and the rest."""
-    text, early, start = code.text_of(body), [], []
+    text = code.text_of(body)
+    early = []
+    start = []
     if setting.backend and "KERAS_BACKEND" not in text:
         early.append(f"os.environ['KERAS_BACKEND'] = {setting.backend!r}")
     if setting.cpus and setting.backend == "jax" and "XLA_FLAGS" not in text:
@@ -144,27 +150,37 @@ def _completed(body: Body, setting: Setting) -> tuple[Body, Body]:
             start.append(f"tf.config.set_logical_device_configuration(cpu, {parts})")
         devices = [f"CPU:{number}" for number in range(setting.cpus)]
         text = text.replace("MirroredStrategy()", f"MirroredStrategy({devices})")
-    if setting.seed is not None and "seed(" not in text:
-        seeders = [
-            name for name in ("random", "np.random") if re.search(rf"(?<![\w.]){name}\.", text)
-        ]
-        seeders = (
-            [setting.seeds_through] if setting.seeds_through else [f"{n}.seed" for n in seeders]
-        )
-        start += [f"{seeder}({setting.seed})" for seeder in seeders]
+    start += _seeding(text, setting)
     if "rng" in code.used(*body) - code.bound(*body):
         start.append("rng = np.random.default_rng(0)")
 
     rest = code.parse("\n".join(start)) + code.parse(text)
-    settings = code.parse("\n".join(early)) + [each for each in rest if _sets_variable(each)]
-    imports = {ast.unparse(each) for each in rest if isinstance(each, code.IMPORTS)}
+    settings = code.parse("\n".join(early)) + [
+        statement for statement in rest if _sets_variable(statement)
+    ]
+    own, others = _imports(settings, rest, setting)
+    head = [*code.parse("\n".join(own)), *settings, *code.parse("\n".join(others))]
+    return head, [n for n in rest if not isinstance(n, code.IMPORTS) and n not in settings]
+
+
+def _seeding(text: str, setting: Setting) -> list[str]:
+    if setting.seed is None or "seed(" in text:
+        return []
+    if setting.seeds_through:
+        return [f"{setting.seeds_through}({setting.seed})"]
+    used = [name for name in ("random", "np.random") if re.search(rf"(?<![\w.]){name}\.", text)]
+    return [f"{name}.seed({setting.seed})" for name in used]
+
+
+def _imports(settings: Body, rest: Body, setting: Setting) -> tuple[list[str], list[str]]:
+    """Those of the standard library, and the others."""
+    imports = {ast.unparse(statement) for statement in rest if isinstance(statement, code.IMPORTS)}
     for name in code.used(*settings, *rest) - code.bound(*rest):
         if name in (*_IMPORTS, *setting.packages, *_STANDARD):
             imports.add(_IMPORTS.get(name, f"import {name}"))
-    own = sorted(n for n in imports if re.split(r"[ .]", n)[1] in sys.stdlib_module_names)
+    own = sorted(line for line in imports if re.split(r"[ .]", line)[1] in sys.stdlib_module_names)
     others = sorted(imports.difference(own), key=lambda line: (line.startswith("from"), line))
-    head = [*code.parse("\n".join(own)), *settings, *code.parse("\n".join(others))]
-    return head, [n for n in rest if not isinstance(n, code.IMPORTS) and n not in settings]
+    return own, others
 
 
 def _sets_variable(statement: ast.stmt) -> bool:
@@ -181,7 +197,8 @@ def _double_quoted(text: str) -> str:
     lines = text.splitlines(keepends=True)
     for token in tokenize.generate_tokens(iter(text.splitlines(keepends=True)).__next__):
         if token.type == tokenize.STRING and re.fullmatch(r"""'[^'"\n]*'""", token.string):
-            (row, start), end = token.start, token.end[1]
+            (row, start) = token.start
+            end = token.end[1]
             line = lines[row - 1]
             if not re.search(r"""\bf['"]""", line):  # older Pythons allow no like quotes in those
                 lines[row - 1] = f'{line[:start]}"{token.string[1:-1]}"{line[end:]}'
@@ -190,7 +207,9 @@ def _double_quoted(text: str) -> str:
 
 def _wrapped(line: str) -> list[str]:
     """A long statement is broken after the commas of its last, outermost brackets."""
-    depth, opened, commas = 0, 0, list[int]()
+    depth = 0
+    opened = 0
+    commas = list[int]()
     checked = re.fullmatch(r"""(\s*)(assert .*?), (f["'].*)""", line)
     if len(line) > _WIDTH and checked:
         indent, condition, message = checked.groups()
@@ -203,7 +222,8 @@ def _wrapped(line: str) -> list[str]:
                 continue
             depth += (token.string in "([{") - (token.string in ")]}")
             if depth == 1 and token.string in "([{":
-                opened, commas = token.end[1], []
+                opened = token.end[1]
+                commas = []
             elif depth == 1 and token.string == ",":
                 commas.append(token.end[1])
         indent = " " * (len(line) - len(line.lstrip()))

@@ -72,24 +72,34 @@ def _calls(recording: Sequence[Recorded], until_error: Raised | None) -> list[Re
     return [] if until_error else calls
 
 
+def _batches_in(sources: list[ast.AST], batch_size: int | None) -> int | None:
+    """`sources` are the nodes that make up the data."""
+    shapes = (node.elts[0] for node in sources if isinstance(node, ast.Tuple) and node.elts)
+    rows = next((size.value for size in shapes if isinstance(size, ast.Constant)), None)
+    if not isinstance(rows, int):
+        return None
+    for node in sources:
+        if isinstance(node, ast.Call) and _is_batching(node):
+            batch_size = ast.literal_eval(node.args[0])
+            break
+    return math.ceil(rows / (batch_size or _DEFAULT_BATCH))
+
+
 def _size_last_fit(body: Body, steps: int) -> None:
     """Gives a `fit` that ended at the symptom as many epochs as it needs to get there."""
     call = getattr(body[-1], "value", None)
     if not (isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "fit"):
         return
-    given = {each.arg: getattr(each.value, "value", None) for each in call.keywords}
+    given = {keyword.arg: getattr(keyword.value, "value", None) for keyword in call.keywords}
     names = code.used(*call.args)
-    sources = list(code.nodes(*(each for each in body if code.defined(each) & names)))
-    shapes = (node.elts[0] for node in sources if isinstance(node, ast.Tuple) and node.elts)
-    rows = next((size.value for size in shapes if isinstance(size, ast.Constant)), None)
-    if not isinstance(rows, int):
+    sources = list(code.nodes(*(line for line in body if code.defined(line) & names)))
+    batches = _batches_in(sources, given.get("batch_size"))
+    if batches is None:
         return
-    batched = (n.args[0] for n in sources if isinstance(n, ast.Call) and _is_batching(n))
-    batch = next((ast.literal_eval(size) for size in batched), given.get("batch_size"))
-    epochs = math.ceil(steps / math.ceil(rows / (batch or _DEFAULT_BATCH)))
+    epochs = math.ceil(steps / batches)
     if not any(name.startswith(STREAM) for name in names):  # then an epoch is as long as the user's
         epochs = min(epochs, given.get("epochs") or 1)
-    call.keywords = [each for each in call.keywords if each.arg != "epochs"]
+    call.keywords = [keyword for keyword in call.keywords if keyword.arg != "epochs"]
     if epochs > 1:
         call.keywords.append(ast.keyword("epochs", ast.Constant(epochs)))
 
@@ -117,14 +127,18 @@ def _definitions(body: Body, program: Body) -> Body:
 
     code.replace_nodes(body, change)
     wanted = (code.used(*body) - code.bound(*body)) | {
-        n for each in nested for n in code.needed(each)
+        n for statement in nested for n in code.needed(statement)
     }
     wanted -= {"keras", "np", "tf", "pd", "rng"} - code.used(*nested)
     # The rest of the program is what the replay is there to get rid of.
     plain: Body = [
-        each for each in program if isinstance(each, (*code.DEFINITIONS, *code.IMPORTS, ast.Assign))
+        statement
+        for statement in program
+        if isinstance(statement, (*code.DEFINITIONS, *code.IMPORTS, ast.Assign))
     ]
-    kept = code.relevant(plain, wanted - {name for each in nested for name in code.defined(each)})
+    kept = code.relevant(
+        plain, wanted - {name for statement in nested for name in code.defined(statement)}
+    )
     return deepcopy([*kept, *nested])
 
 

@@ -16,7 +16,7 @@ def as_it_ran(body: Body, recording: Sequence[Recorded], kept: Collection[Spot])
     lines = {(step.file, step.line) for step in recording if step.kind == "ran"}.union(kept)
 
     def ran(statements: Body) -> bool:
-        return any(code.holds(each, *spot) for each in statements for spot in lines)
+        return any(code.holds(statement, *spot) for statement in statements for spot in lines)
 
     def change(node: ast.AST) -> object:
         if isinstance(node, ast.If) and (getattr(node, "file", ""), node.lineno) in lines:
@@ -46,14 +46,14 @@ def ending_in_error(body: Body, spots: Sequence[Spot]) -> Body:
     """`spots` is the user's part of a traceback. Nothing catches the error any more."""
 
     def is_on_the_way(statements: Body) -> bool:
-        return any(code.holds(each, *spot) for each in statements for spot in spots)
+        return any(code.holds(statement, *spot) for statement in statements for spot in spots)
 
     def change(node: ast.AST) -> object:
         return node.body if isinstance(node, ast.Try) and is_on_the_way(node.body) else node
 
     code.replace_nodes(body, change)
-    acting = (each for each in body if not isinstance(each, code.DEFINITIONS))
-    last = next((each for each in acting if is_on_the_way([each])), body[-1])
+    acting = (statement for statement in body if not isinstance(statement, code.DEFINITIONS))
+    last = next((statement for statement in acting if is_on_the_way([statement])), body[-1])
     return body[: body.index(last) + 1]
 
 
@@ -75,7 +75,7 @@ def observing(body: Body, spots: Collection[Spot]) -> Body:
             case ast.Expr(ast.Call(_, [first, *_] as arguments)) if any(
                 code.holds(node, *spot) for spot in spots
             ):
-                return [part for each in arguments for part in _values(each)] or [first]
+                return [part for argument in arguments for part in _values(argument)] or [first]
         return []
 
     def list_for(value: ast.expr) -> str:
@@ -134,9 +134,9 @@ def observing_training(body: Body, epochs: int) -> Body:
                 return [*in_function, *named, *([] if is_idle else [node])]
         return node
 
-    acting = [each for each in body if not isinstance(each, code.DEFINITIONS)]
+    acting = [statement for statement in body if not isinstance(statement, code.DEFINITIONS)]
     at_top = set(code.nodes(*acting))
-    training = [each for each in acting if set(ast.walk(each)).intersection(fits)]
+    training = [statement for statement in acting if set(ast.walk(statement)).intersection(fits)]
     body = body[: body.index(training[-1]) + 1] if at_top.issuperset(fits) else body
     code.replace_nodes(body, keeping)
     return [*body, code.observation(code.expression("history"))]

@@ -115,10 +115,18 @@ class Trials:
                 if statement:
                     printed[statement][index].append(line)
         differing = [statement for statement, (one, other) in printed.items() if one != other]
-        named = [each for each in differing if each in self.finding.symptom.place.statements]
+        named = [
+            statement
+            for statement in differing
+            if statement in self.finding.symptom.place.statements
+        ]
         # A noisy number has no place, but its description quotes its line.
         said = self.finding.symptom.description
-        quoted = [each for each in differing if any(_is_quoted(n, said) for n in printed[each][1])]
+        quoted = [
+            statement
+            for statement in differing
+            if any(_is_quoted(n, said) for n in printed[statement][1])
+        ]
         return list(dict.fromkeys(map(last_of, named or quoted or differing)))
 
     def attempt(self, draft: Draft, like: Kept | None = None) -> Kept | None:

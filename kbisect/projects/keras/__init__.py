@@ -50,7 +50,8 @@ class _AnyKeras(Project):
 class TfKeras(_AnyKeras):
     """keras-team/tf-keras, which TensorFlow uses only when it is told to."""
 
-    github, landmark = "keras-team/tf-keras", ("v2.16.0", "7fb2e8b64dd1")
+    github = "keras-team/tf-keras"
+    landmark = ("v2.16.0", "7fb2e8b64dd1")
     env = ((_LEGACY, "1"),)
 
     def fitting_release(self, python: Interpreter, index: Index) -> str | None:
@@ -66,7 +67,8 @@ class TfKeras(_AnyKeras):
 class Keras(_AnyKeras):
     """keras-team/keras."""
 
-    github, landmark = "keras-team/keras", ("v3.0.0", "9c675a9a45e5")
+    github = "keras-team/keras"
+    landmark = ("v3.0.0", "9c675a9a45e5")
     has_backends = True
     rewrite = Rewrite(Version("2.15.0"), Version("3.0.0"), heir=TfKeras("tf-keras"))
 
@@ -90,7 +92,8 @@ class Keras(_AnyKeras):
 class KerasHub(Project):
     """keras-team/keras-hub. Its `pip_build.py` adds nothing to a standard build but keras-nlp."""
 
-    github, landmark = "keras-team/keras-hub", ("v0.15.0", "99df05b06632")
+    github = "keras-team/keras-hub"
+    landmark = ("v0.15.0", "99df05b06632")
     has_nightlies = True
     never_ships = layout.NEVER_SHIPS
     builds_with_git = False

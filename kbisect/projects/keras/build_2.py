@@ -81,7 +81,8 @@ def _exports(text: str) -> Iterator[tuple[str, list[str], list[str]]]:
     for statement in statements:
         match statement:
             case ast.ClassDef() | ast.FunctionDef():
-                symbol, marks = statement.name, statement.decorator_list
+                symbol = statement.name
+                marks = statement.decorator_list
             case ast.Expr(ast.Call(func=mark, args=[ast.Name(symbol)])):
                 marks = [mark]
             case _:

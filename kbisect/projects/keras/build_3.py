@@ -72,7 +72,8 @@ def build(source: Path, site: Path, cache: Cache, install: Callable[[list[str]],
     }
     env.pop("PYTHONSAFEPATH", None)
     log = run_build([light_build.__file__], source, env, tools, cache)
-    if not (built := sorted((source / "dist").glob("*.whl"))):
+    built = sorted((source / "dist").glob("*.whl"))
+    if not built:
         raise BuildFailed(first_error(log, "pip_build.py left no wheel in dist/"), log)
     wheels.unpack(built[-1], site)
 

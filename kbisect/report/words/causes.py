@@ -35,7 +35,8 @@ def _in_the_machine(end: Target, run: Observation) -> str | None:
         )
     if failures.out_of_gpu_memory(run.error):
         return "The GPU's memory is full. Stop whatever else holds it, then run the same again."
-    if name := startup.unknown_backend(run):
+    name = startup.unknown_backend(run)
+    if name:
         return f"Keras {end.name} has no backend called {name!r}. {KNOWN_BACKENDS}"
     if run.error and startup.needs_colab(run):
         return run.error.message
@@ -49,7 +50,8 @@ def _missing_code(run: Observation, user: Invocation) -> str | None:
     if unknown and saved_model.is_named(options):
         script = custom_objects.script_for(options.probe or "", [Needed(unknown[1], module="")])
         return f"The model needs code of yours: {unknown[1]}. {script}"
-    if module := startup.missing_module(run):
+    module = startup.missing_module(run)
+    if module:
         project = project_of(module)
         if options.with_:
             return _lacking_with(project, options, python)
@@ -70,7 +72,8 @@ def _unfit_package(end: Target, run: Observation, user: Invocation) -> str | Non
         # An old TensorFlow may need an old Python, which only --with looks for.
         remedy = _trying(Requirement(needed).name, options, needed, anew=True)
         return f"Keras {end.name} needs the TensorFlow of its own version. {remedy}"
-    if module := startup.moved_on(run):
+    module = startup.moved_on(run)
+    if module:
         project = project_of(module)
         known = None if user.fitted else backends.FITTING.get(project)
         remedy = _trying(project, options, known)

@@ -91,7 +91,9 @@ def is_upgrade(main: Finding, releases: Releases) -> bool:
 
 def requirement(releases: Releases, project: str) -> str:
     """One that avoids every release which has, or may have, one of the bugs."""
-    affected = {version for each in releases.lifetimes.values() for version in each.affected}
+    affected = {
+        version for lifetime in releases.lifetimes.values() for version in lifetime.affected
+    }
     versions = list(releases.versions)
     if not affected.intersection(versions):
         return ""

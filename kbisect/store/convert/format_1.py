@@ -27,7 +27,8 @@ def upgraded(stored: Fingerprint, setting: Setting) -> Fingerprint:
     def code(each: Code) -> str:
         return hashed(each.text, *([each.args] if each.args is not None else []), each.sources)
 
-    today, devices = setting.fingerprint(), setting.devices
+    today = setting.fingerprint()
+    devices = setting.devices
     spelled = devices and f"Devices(kind='{devices.kind}', count={devices.count})"
     then = today | {
         "probe": code(setting.probe),

@@ -65,7 +65,8 @@ def parts_of(result: Stored) -> list[Part]:
 def _answer(result: Stored, story: Stored) -> Iterator[Block]:
     if story["overview"]:
         yield Code("\n".join(story["overview"]))
-    if culprit := result["culprit"]:
+    culprit = result["culprit"]
+    if culprit:
         yield Prose(f"{culprit['id'][:12]}:", culprit["subject"])
         yield from _links(story, culprit["id"], story["pull_request"])
     for label, key in (("Symptom:", "symptom"), ("In the script:", "own_line")):
@@ -115,7 +116,8 @@ def _details(story: Stored) -> Iterator[Section]:
         blocks += [Prose("Symptom:", symptom) for symptom in other["symptoms"]]
         yield Section(Position.ANSWER, blocks)
         yield folded(f"The whole of {other['id'][:12]}", other["diff"], "diff")
-    if curves := [load(Curve, curve) for curve in story["curves"]]:
+    curves = [load(Curve, curve) for curve in story["curves"]]
+    if curves:
         yield Section(Position.MORE, [CurvesPlot(curves)])
     versions = dict(story["environment"])
     yield Section(Position.END, [Table([list(versions), list(versions.values())])])

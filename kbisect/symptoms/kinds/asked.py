@@ -17,7 +17,8 @@ class IfAsked(BadIf):
 class Asked(Symptom):
     """Whatever the person called bad."""
 
-    effort, may_be_guessed = 600, False
+    effort = 600
+    may_be_guessed = False
 
     def judge(self, run: Observation) -> Verdict | None:
         if run.build_error:

@@ -8,8 +8,10 @@ from kbisect.symptoms.quantity import Cost
 class IfMemory(Cost):
     """Asks for the peak of resident memory."""
 
-    usage, unit = "memory", "MB"
-    hint, notable = "it needs {}, not {}", 20
+    usage = "memory"
+    unit = "MB"
+    hint = "it needs {}, not {}"
+    notable = 20
 
     def read(self, run: Observation) -> float | None:
         return None if run.build_error else run.memory / 1e6

@@ -71,7 +71,8 @@ class NonFinite(Symptom):
         return ", ".join(failures.nonfinite_text(run, name) for name in names) or None
 
     def blind(self, run: Observation) -> str | None:
-        if others := sorted(run.nonfinite.keys() - self.always):
+        others = sorted(run.nonfinite.keys() - self.always)
+        if others:
             return failures.nonfinite_text(run, others[0])
         if self.reported and not self.names & run.values.keys():
             return f"never reported {' or '.join(sorted(self.names))}"

@@ -28,7 +28,9 @@ class Prints(Symptom):
 
     def unlike_good(self, good: Observation, run: Observation) -> BadIf | None:
         differences = candidates(good, run, self.limits)
-        return IfDiffers() if any(each.weight.is_result for each in differences) else None
+        return (
+            IfDiffers() if any(difference.weight.is_result for difference in differences) else None
+        )
 
     def sign(self, run: Observation) -> Sign | None:
         return Sign("differs")

@@ -9,8 +9,10 @@ from kbisect.symptoms.quantity import Cost, Quantity
 class IfSlower(Cost):
     """Asks for the wall time. `argument` narrows that to "work" or to "imports"."""
 
-    usage, unit = "slower", "seconds"
-    hint, notable = "it takes {}, not {}", 0.3
+    usage = "slower"
+    unit = "seconds"
+    hint = "it takes {}, not {}"
+    notable = 0.3
 
     def parts(self, run: Observation) -> Sequence[Quantity]:
         """Imports are unsteady, and would drown a slow call."""

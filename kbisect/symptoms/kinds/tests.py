@@ -7,7 +7,8 @@ from kbisect.symptoms import failures, startup
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.places import Place
 
-_BROKEN, _FINE = ("failed", "crashed"), ("passed", "collected")
+_BROKEN = ("failed", "crashed")
+_FINE = ("passed", "collected")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Tally:
         tally = cls([], [], [], [], [])
         renamed = {_id_in(good, id, bad) for id in bad.tests} - bad.tests.keys()
         for id in (id for id in {**good.tests, **bad.tests} if id not in renamed):
-            before, after = _outcome(good, _id_in(good, id, bad)), _outcome(bad, id)
+            before = _outcome(good, _id_in(good, id, bad))
+            after = _outcome(bad, id)
             if after in _BROKEN and id in bad.tests:
                 if before in _FINE or (before is None and _is_set_up(id) and not good.failed):
                     tally.broke.append(id)
@@ -49,7 +51,7 @@ def _id_in(run: Observation, id: str, known_from: Observation) -> str:
     if id in run.tests or "[" not in id:
         return id
     function = id.partition("[")[0] + "["
-    theirs, ours = ([n for n in each.tests if n.startswith(function)] for each in (run, known_from))
+    theirs, ours = ([n for n in side.tests if n.startswith(function)] for side in (run, known_from))
     # Cases that have kept their ids may have moved, and the others then keep their order.
     theirs, ours = [n for n in theirs if n not in ours], [n for n in ours if n not in theirs]
     return theirs[ours.index(id)] if len(theirs) == len(ours) else id
@@ -106,7 +108,8 @@ class TestFails(Symptom):
 
     def judge(self, run: Observation) -> Verdict | None:
         like = self.instead or self.like
-        tested, wanted = self._tested(run), self._tested(like)
+        tested = self._tested(run)
+        wanted = self._tested(like)
         assert wanted
         if run.untestable:
             return Verdict("skip", failures.happened(run))

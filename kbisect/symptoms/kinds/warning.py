@@ -44,7 +44,7 @@ class IfWarning(BadIf):
         for warning in new_warnings(bad, good)[:5]:
             message = warning.partition(": ")[2] or warning
             phrases = re.findall(r"[A-Za-z]+(?: [A-Za-z]+){0,3}", message)
-            phrase = next((each for each in phrases if not good.warning_matching(each)), None)
+            phrase = next((phrase for phrase in phrases if not good.warning_matching(phrase)), None)
             what = f"a new warning: {failures.shorten(failures.gist(warning), 120)}"
             found.append((what, f"warning:{phrase}" if phrase else "warning"))
         return found
