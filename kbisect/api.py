@@ -25,7 +25,7 @@ from kbisect.report import markdown, terminal
 from kbisect.report.progress import open_display
 from kbisect.report.prompts import asker, confirmed, with_repository
 from kbisect.report.words.commands import as_typed
-from kbisect.session.parts import Command, deadline_of
+from kbisect.session.opening import Command, deadline_of
 from kbisect.session.repositories import Unconfirmed
 from kbisect.store.results import REPORT, Writer, as_json
 

@@ -7,7 +7,7 @@ from kbisect.model.errors import BadInput, BuildFailed, CutShort, EnvironmentPro
 from kbisect.model.events import Activity
 from kbisect.model.observation import Limits
 from kbisect.model.target import Target
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.store.folder import setup_outputs
 from kbisect.symptoms import failures
 

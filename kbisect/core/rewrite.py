@@ -14,7 +14,7 @@ from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.projects.base import Project, Rewrite
 from kbisect.session.catalog import Catalog
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.session.tester import AS_USUAL, USERS_OWN, Condition
 
 

@@ -11,7 +11,7 @@ from kbisect.model.errors import OutOfTime
 from kbisect.model.observation import FIRST_SEED, Limits, Observation
 from kbisect.model.options import Options
 from kbisect.model.target import Target
-from kbisect.session.parts import Command, open_session
+from kbisect.session.opening import Command, open_session
 from kbisect.session.tester import Request, Tester
 from kbisect.store.folder import location
 from kbisect.symptoms import bounds

@@ -18,7 +18,7 @@ from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Notice
 from kbisect.model.options import Options
 from kbisect.model.report import Part, Position, Prose, Section
-from kbisect.session.parts import Command, Session, open_session
+from kbisect.session.opening import Command, Session, open_session
 from kbisect.store import results
 from kbisect.store.journal import Journal
 from kbisect.store.results import COMMIT, Writer

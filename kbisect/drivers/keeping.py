@@ -14,7 +14,7 @@ from kbisect.report.describe import describe, made_safe
 from kbisect.report.runs import runs_part
 from kbisect.report.words import advice
 from kbisect.report.words.commands import Invocation
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.store.journal import Journal
 from kbisect.store.results import Writer
 

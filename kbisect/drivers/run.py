@@ -21,7 +21,7 @@ from kbisect.model.options import Options
 from kbisect.probe import saved_model
 from kbisect.projects import project_named
 from kbisect.report.words.culprits import naming
-from kbisect.session.parts import Command, Session, open_session
+from kbisect.session.opening import Command, Session, open_session
 from kbisect.store.folder import fitted_earlier, location, with_confirmed_repository
 from kbisect.store.results import Writer
 

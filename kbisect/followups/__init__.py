@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, cast
 if TYPE_CHECKING:
     from kbisect.core.answer import Answer
     from kbisect.model.report import Part
-    from kbisect.session.parts import Session
+    from kbisect.session.opening import Session
 
 
 class Code(Protocol):

@@ -13,7 +13,7 @@ from kbisect.report import issue, screen
 from kbisect.report.keys import keys_of
 from kbisect.report.words import culprits, suites
 from kbisect.session.catalog import Targets
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 
 DIFF = "culprit.diff"
 _DISCARDED = (

@@ -37,7 +37,7 @@ from kbisect.report.bugs import Bug, bugs_of
 from kbisect.report.words import advice, commands, culprits, evidence, releases, suites
 from kbisect.report.words.commands import Invocation
 from kbisect.session.catalog import Targets
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.store.folder import CELL_PREFIX
 from kbisect.store.inputs import files_read
 from kbisect.store.journal import Record

@@ -11,7 +11,7 @@ from kbisect.report.bugs import Bug, bugs_of
 from kbisect.report.words import advice, commands, culprits, evidence, releases, rewrite, suites
 from kbisect.report.words.commands import Invocation
 from kbisect.session.catalog import Targets
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.symptoms.failures import shorten
 
 MAINTAINERS = "maintainers"  # the name of the section that sends the user to them

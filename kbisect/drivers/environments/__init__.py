@@ -23,7 +23,7 @@ from kbisect.model.result import Reason
 from kbisect.report import markdown
 from kbisect.report.describe import describe
 from kbisect.session.mixes import Mixes
-from kbisect.session.parts import Command, Session, open_session
+from kbisect.session.opening import Command, Session, open_session
 from kbisect.store import results
 from kbisect.store.folder import location
 from kbisect.store.journal import Journal

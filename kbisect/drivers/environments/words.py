@@ -21,7 +21,7 @@ from kbisect.report import issue, screen
 from kbisect.report.keys import confidence_of
 from kbisect.report.words import commands
 from kbisect.session.mixes import Mixes
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.session.repositories import Unconfirmed, comparison_link
 from kbisect.store.results import Stored
 from kbisect.symptoms.failures import happened, shorten

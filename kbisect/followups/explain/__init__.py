@@ -10,7 +10,7 @@ from kbisect.model.events import Step
 from kbisect.model.report import Block, Heading, Part, Position, Prose, Section, command
 from kbisect.model.result import Explanation, Hunk
 from kbisect.report.words.commands import Invocation
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 
 
 def follow(answer: Answer, session: Session) -> Part:

@@ -8,7 +8,7 @@ from kbisect.core.claims import Judged
 from kbisect.core.evidence import request_like, try_like
 from kbisect.model.target import Target
 from kbisect.projects.backends import VARIABLE
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.session.tester import Condition
 
 EAGER = Condition("in eager execution", hooks=("eager",))

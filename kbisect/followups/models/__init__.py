@@ -11,7 +11,7 @@ from kbisect.model.observation import FIRST_SEED, Limits
 from kbisect.model.records import load
 from kbisect.model.report import LayersPlot, Part, Position, Prose, Section, paragraphs
 from kbisect.model.target import Target
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.session.tester import Condition, Request, Tester
 from kbisect.symptoms import bounds
 

@@ -14,7 +14,7 @@ from kbisect.model.result import Reproducer
 from kbisect.report.issue import SCRIPT
 from kbisect.report.words.commands import Invocation, as_typed
 from kbisect.report.words.releases import is_open
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 
 
 def follow(answer: Answer, session: Session) -> Part:

@@ -9,7 +9,7 @@ from kbisect.core.answer import Finding
 from kbisect.followups.shrink import code, drafts, edits, layout
 from kbisect.followups.shrink.trials import Kept, Trials
 from kbisect.model.errors import OutOfTime
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 
 MOST_RUNS = 60
 _FOR_CONFIRMING = 12  # of those

@@ -21,7 +21,7 @@ from kbisect.model.privacy import scrub
 from kbisect.model.target import Target
 from kbisect.model.units import plural
 from kbisect.projects import backends
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.session.tester import Condition, Request, Tester
 from kbisect.store.inputs import files_read, variables_read
 from kbisect.symptoms import bounds, failures

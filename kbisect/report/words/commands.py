@@ -11,7 +11,7 @@ from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.projects import project_named
 from kbisect.session.catalog import Catalog
-from kbisect.session.parts import Session
+from kbisect.session.opening import Session
 from kbisect.store.results import COMMIT
 
 
