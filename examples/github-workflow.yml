@@ -1,45 +1,44 @@
-# Copy this to .github/workflows/ in the repository that holds your probe, and start it from the
-# Actions tab. The report appears on the run's summary page.
-name: Find the Keras commit
+# Copy this to .github/workflows/. Put the repository from which you got kbisect in place of
+# OWNER/kbisect, and a commit of it in place of `main`.
+name: Watch Keras
 
 on:
+  schedule:
+    - cron: "23 4 * * *"
   workflow_dispatch:
-    inputs:
-      kbisect:
-        description: The git URL of kbisect
-        required: true
-      good:
-        description: A Keras version that works
-        default: 3.6.0
-      bad:
-        description: A Keras version that does not
-        default: 3.7.0
-      probe:
-        description: The script that shows the bug
-        default: probe.py
 
-permissions:
-  contents: read
+concurrency: watch-keras
 
 jobs:
-  bisect:
+  # Keras's newest code runs in this job, so it may only read.
+  look:
     runs-on: ubuntu-latest
-    env:
-      SOURCE: ${{ inputs.kbisect }}
-      GOOD: ${{ inputs.good }}
-      BAD: ${{ inputs.bad }}
-      PROBE: ${{ inputs.probe }}
+    permissions:
+      contents: read
     steps:
       - uses: actions/checkout@v6
         with:
-          persist-credentials: false # the searched commits run in this job
+          persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pip install "kbisect[tensorflow] @ git+$SOURCE"
-      - run: kbisect run --good "$GOOD" --bad "$BAD" --budget 5h --explain "$PROBE"
-      - uses: actions/upload-artifact@v6
-        if: always()
+      - run: pip install . pytest keras jax
+      - uses: OWNER/kbisect@main
         with:
-          name: kbisect-out
-          path: kbisect-out
+          probe: tests/
+          options: --backend jax
+
+  # This job runs nothing from the first. It takes the result as text.
+  post:
+    needs: look
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions:
+      issues: write
+    steps:
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - uses: OWNER/kbisect@main
+        with:
+          issue-in: ${{ github.repository }}

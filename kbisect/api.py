@@ -143,6 +143,7 @@ def run(
     fresh: bool = False,
     explain: bool = False,
     shrink: bool = False,
+    workaround: bool = False,
     cold: bool = False,
     json: bool = False,
     verbose: bool = False,

@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.user")
 
+from tests.github import serving  # noqa: E402
 from tests.preloaded import Preloaded  # noqa: E402
 from tests.toys import BASE, History, PackageIndex  # noqa: E402
 from tests.user import KAGGLES, ROOT, User, eventually, new_python, pip, plain_environment  # noqa: E402
@@ -83,6 +84,12 @@ def index(tmp_path, user):
     user.use_index(index)
     yield index
     index.close()
+
+
+@pytest.fixture
+def github(user):
+    with serving(user) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

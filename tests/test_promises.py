@@ -20,17 +20,21 @@ PROBING = """--repo --backend --command --setup --bad-if --steps --timeout --bud
     --releases --package --with --override --jobs --out --verbose -v"""
 OPTIONS = {
     "run": f"""{PROBING} --good --bad --python --flaky --ask --ray --resume-from --fresh --explain
-        --cold --json --good-env --bad-env --shrink""",
-    "check": f"{PROBING} --python --ray --fresh",
-    "kaggle": f"{PROBING} --good --bad --flaky --explain --shrink --cold --user --offline",
+        --cold --json --good-env --bad-env --shrink --workaround""",
+    "check": f"{PROBING} --python --ray --fresh --json",
+    "kaggle": f"""{PROBING} --good --bad --flaky --explain --shrink --workaround --cold
+        --user --offline""",
     "explain": "--repo --python --budget --jobs --ray --json --verbose -v",
     "shrink": "--repo --python --budget --jobs --ray --json --verbose -v",
-    "report": "--format --zip --post --yes --new-issue",
+    "workaround": "--repo --python --budget --jobs --ray --json --verbose -v",
+    "watch": f"""{PROBING} --good --bad --python --flaky --ray --resume-from --fresh --explain
+        --cold --json --shrink --workaround --issue-in""",
+    "report": "--format --zip --post --yes --new-issue --issue-in",
     "demo": "--python --out --fresh --explain --json --verbose -v",
     "cache": "--clear",
 }
 KEYS = """schema outcome reason direction confidence culprit suspects runs explanation symptoms
-    packages reproducer divergence"""
+    packages reproducer divergence workaround watch"""
 
 
 def test_commands_and_options():

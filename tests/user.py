@@ -47,6 +47,14 @@ def need(tool):
     return path
 
 
+def python_of(version):
+    """One that `scripts/pythons` has provided."""
+    python = ROOT / ".venv" / "pythons" / version
+    if not python.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no Python {version}")
+    return python.resolve()
+
+
 def need_view():
     if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("this kernel refuses namespaces")
@@ -64,8 +72,8 @@ def eventually(condition, seconds=60):
     return value
 
 
-def new_python(folder):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+def new_python(folder, base=sys.executable):
+    subprocess.run([base, "-m", "venv", "--without-pip", folder], check=True)
     return folder / "bin" / "python"
 
 
@@ -144,8 +152,8 @@ class User:
         truths = ["bad" if number >= culprit else "good" for number in numbers]
         return [run["verdict"] for run in done.runs()] == truths
 
-    def own_python(self):
-        self.python = new_python(self.folder.parent / "venv")
+    def own_python(self, base=sys.executable):
+        self.python = new_python(self.folder.parent / "venv", base)
         return site_packages(self.python)
 
     def use_index(self, index):
@@ -185,7 +193,7 @@ class User:
         return self._checked(process.returncode, out, err, status)
 
     def _checked(self, status, out, err, expected):
-        for log in re.findall(r"attach (\S+)", f"{err}\n{out}"):
+        for log in re.findall(r"attach (/\S+)", f"{err}\n{out}"):
             err += Path(log).read_text()[-1500:]
         assert expected in (None, status), f"exit {status}\n{err}{out}"
         assert "kbisect has a bug" not in f"{err}{out}", f"{err}{out}"

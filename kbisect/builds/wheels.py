@@ -2,10 +2,12 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from packaging.requirements import Requirement
 
+from kbisect.agent.wire.job import NOT_THE_PRODUCT
 from kbisect.builds.distributions import Distribution, installed_in
 from kbisect.builds.interpreter import Interpreter
 from kbisect.model.errors import BuildFailed
@@ -46,7 +48,18 @@ def main_module(site: Path, project: str) -> str:
     if not infos:
         return name
     own = installed_in([site]).get(project, [Distribution(infos[0])])[0]
-    code = (file for file in own.files if file.endswith(".py"))
-    tops = [file.partition("/")[0].removesuffix(".py") for file in code]
-    tops = [top for top in tops if top not in ("tests", "test", "docs", "examples")] or tops
-    return name if name in tops or not tops else max(sorted(set(tops)), key=tops.count)
+    code = {file for file in own.files if file.endswith(".py")}
+    packages = Counter(_package_of(file, code) for file in sorted(code))
+    shipped = [package for package, _ in packages.most_common() if package not in NOT_THE_PRODUCT]
+    if name in packages or not packages:
+        return name
+    return shipped[0] if shipped else packages.most_common()[0][0]
+
+
+def _package_of(file: str, code: set[str]) -> str:
+    """The outermost one with code of its own. Several projects may share a folder without any."""
+    parts = file.removesuffix(".py").split("/")
+    for depth in range(1, len(parts)):
+        if "/".join([*parts[:depth], "__init__.py"]) in code:
+            return ".".join(parts[:depth])
+    return ".".join(parts)

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from kbisect.cli import cache_command, report_command, run_commands
+from kbisect.cli import cache_command, report_command, run_commands, watch_command
 from kbisect.followups import WITH_COMMANDS
 from kbisect.model.errors import BadInput, Interrupted, KbisectError, machine_errors
 from kbisect.model.privacy import printable
@@ -51,6 +51,7 @@ for command in (
     run_commands.check,
     *map(run_commands.command_for, WITH_COMMANDS),
     report_command.report,
+    watch_command.watch,
     run_commands.kaggle,
     run_commands.demo,
     cache_command.cache,

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kbisect.cli import watch_command
 from kbisect.model.errors import BadInput
 
 if TYPE_CHECKING:
     from kbisect.model.report import Report
 
 
-@click.command()
+@click.command(params=[watch_command.ISSUE_IN])
 @click.argument("typed", required=False, metavar="[DIR]")
 @click.option(
     "--format", "form", type=click.Choice(["markdown", "json", "html"]), default="markdown"
@@ -21,7 +22,13 @@ if TYPE_CHECKING:
 @click.option("--yes", is_flag=True, help="Post without asking.")
 @click.option("--new-issue", is_flag=True, help="Print a link to a prefilled new issue.")
 def report(
-    typed: str | None, form: str, zipped: bool, post: str | None, yes: bool, new_issue: bool
+    typed: str | None,
+    form: str,
+    zipped: bool,
+    post: str | None,
+    yes: bool,
+    new_issue: bool,
+    issue_in: str | None,
 ) -> None:
     """Print, convert or post the report of a search.
 
@@ -33,6 +40,9 @@ def report(
     from kbisect.store.journal import Journal
 
     folder = find(typed)
+    if issue_in:
+        watch_command.post(folder, issue_in)
+        return
     result = results.finished(folder)
     if zipped:
         streams.write(sys.stdout, f"{archive.pack(result, folder)}\n")

@@ -18,6 +18,7 @@ from kbisect.model.errors import BadInput, EnvironmentProblem
 from kbisect.model.events import Notice
 from kbisect.model.options import Options
 from kbisect.model.report import Part, Position, Prose, Section
+from kbisect.model.result import Reason
 from kbisect.session.opening import Command, Session, open_session
 from kbisect.store import results
 from kbisect.store.journal import Journal
@@ -28,6 +29,11 @@ def options_for(follow_up: FollowUp, folder: Path, given: Mapping[str, Any]) -> 
     """Those of the search, but for what is `given` now. Refuses a search without a culprit."""
     result = results.finished(folder)
     options = Journal(folder).options
+    if result.reason == Reason.REWRITE:
+        raise BadInput(
+            f"That change came with a rewrite of the whole package, so `{follow_up.name}` has no "
+            "commit to start from.\nRun that search again to see what you can install instead."
+        )
     if options is None or not (
         result.culprit or any(symptom.culprit for symptom in result.symptoms)
     ):

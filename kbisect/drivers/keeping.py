@@ -31,6 +31,7 @@ class Keeper:
     def __init__(self, session: Session, answer: Answer | None = None) -> None:
         """`answer` is one that is stored already."""
         self.writer = Writer(session.folder, markdown.render, session.notes)
+        self.lists_runs_after = 0  # the number of the last run that the result leaves out
         self._session = session
         self._answer = answer or Answer()
         self._troubles: list[str] = []
@@ -57,7 +58,8 @@ class Keeper:
         """The list of runs is brought up to date too."""
         journal = self._session.journal
         stored = self.writer.stored
-        stored.runs = sorted({*stored.runs, *(record.number for record in journal.current())})
+        numbers = {*stored.runs, *(record.number for record in journal.current())}
+        stored.runs = sorted(number for number in numbers if number > self.lists_runs_after)
         records = [journal.records[number] for number in stored.runs if number in journal.records]
         troubles = paragraphs("\n".join(self._troubles))
         always = (

@@ -43,6 +43,12 @@ FOLLOW_UPS = (
     ),
     FollowUp("models"),
     FollowUp(
+        "workaround",
+        "Write a file to import, which takes the bug out of your version.",
+        key="workaround",
+        needs_commit=True,
+    ),
+    FollowUp(
         "shrink",
         "Write a short script with the same bug and none of your data.",
         key="reproducer",

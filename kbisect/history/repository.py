@@ -306,15 +306,16 @@ class Repository:
     def lend_history(self, target: Target, folder: Path) -> None:
         """Makes exported files a checkout, for a build that asks git. The objects stay here."""
         own = Git(folder)
-        own("init", "--quiet")
+        object_format = self.git("rev-parse", "--show-object-format")
+        own("init", "--quiet", "--template=", f"--object-format={object_format}")
         ours = Path(self.git.folder, self.git("rev-parse", "--git-common-dir"))
         objects = [str(ours / "objects"), *self.git.env.values()]
         (folder / ".git/objects/info/alternates").write_text("\n".join(objects))
-        tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-        (folder / ".git/packed-refs").write_text(f"{tags}\n" if tags else "")
-        (folder / ".git/HEAD").write_text(f"{target.id}\n")
         if (ours / "shallow").exists():
             shutil.copy(ours / "shallow", folder / ".git")
+        tags = self.git.raw("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")
+        own.raw("update-ref", "--stdin", feed=tags)
+        own("update-ref", "--no-deref", "HEAD", target.id)
         own("reset", "--quiet")
 
     def bundle(self, file: Path, commits: Iterable[str]) -> None:

@@ -11,6 +11,7 @@ from kbisect.model.target import Kind
 SCHEMA = 1
 Outcome = Literal["found", "range", "no-difference", "inconclusive", "paused"]
 Direction = Literal["broke", "fixed"]
+Status = Literal["works", "broke", "still-broken", "fixed"]
 Stage = Literal["config", "weights", "output", "loss", "update", "metric"]
 
 
@@ -79,6 +80,25 @@ class Reproducer:
 
 
 @dataclass(frozen=True)
+class Workaround:
+    """A file whose import takes the bug out of the user's version."""
+
+    path: str  # within the result folder
+    method: Literal["revert", "backport"]
+    versions: list[str]  # on which it was seen to work
+
+
+@dataclass(frozen=True)
+class Watch:
+    """How things stand after a look at upstream."""
+
+    status: Status | None  # None until the first look is finished
+    head: str | None
+    last_good: str | None
+    fixed_by: Blamed | None
+
+
+@dataclass(frozen=True)
 class Divergence:
     """Where two versions first part, given the same weights and the same batch."""
 
@@ -134,4 +154,6 @@ class SearchResult:
     packages: list[Package] = field(default_factory=list)
     reproducer: Reproducer | None = None
     divergence: Divergence | None = None
+    workaround: Workaround | None = None
+    watch: Watch | None = None
     _report: Report = field(default=Report(), repr=False)

@@ -58,7 +58,7 @@ def _definition(needed: Needed, texts: dict[Path, str], folder: Path) -> Definit
             path for path in paths if f".{_dotted(path, folder)}".endswith(f".{needed.module}")
         ]
     for path in paths:
-        body = sources.parse(texts[path]).body
+        body = sources.parse_leniently(texts[path]).body
         for node in body:
             if isinstance(node, _DEFINITIONS) and node.name == needed.identifier:
                 decorators = " ".join(map(ast.unparse, node.decorator_list))

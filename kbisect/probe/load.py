@@ -1,6 +1,5 @@
 """Reads a script, a notebook, tests or a command, once, when a search starts."""
 
-import ast
 import os
 import re
 import shlex
@@ -9,7 +8,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from kbisect.model.errors import BadInput
 from kbisect.model.options import Options
 from kbisect.probe import notebooks, saved_model, sources, suites
 from kbisect.probe.model import IN_SCRATCH, Probe
@@ -107,7 +105,6 @@ def load_file(
         cells, notices, cell_names = notebooks.code_cells(text, typed)
         text = "\n\n".join(f"# Cell {number}\n{source.strip()}" for number, source in cells)
         python = [notebooks.as_python(source) for _, source in cells]
-        _check_cells(cells, python, typed)
         # IPython drops leading blank lines, which would shift the line numbers.
         main = {
             f"<cell {number}>": "\n" * source[: -len(source.lstrip())].count("\n") + code
@@ -144,30 +141,12 @@ def load_file(
         },
         python=(*python, *local.values()),
         early_settings=sources.early_settings(
-            s for code in python for s in sources.parse(code).body
+            s for code in python for s in sources.parse_leniently(code).body
         ),
         notices=notices,
         cell_names=cell_names,
         needs=("ipython",) if is_notebook else (),
     )
-
-
-def _check_cells(cells: notebooks.Cells, python: list[str], shown: str) -> None:
-    for (number, typed), source in zip(cells, python, strict=True):
-        if re.match(r"(pip|cd|ls|pwd)\b", typed):  # IPython takes these without their %
-            continue
-        try:
-            compile(
-                sources.slim(source),
-                shown,
-                "exec",
-                ast.PyCF_ONLY_AST | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT,
-            )
-        except SyntaxError as error:
-            raise BadInput(
-                f"{shown} has a syntax error in cell {number}, line {error.lineno}: {error.msg}\n"
-                "Fix that cell, and check that the notebook runs from top to bottom."
-            ) from None
 
 
 def _named_by(command: str, options: Options) -> list[Path]:

@@ -3,17 +3,13 @@
 import ast
 import os
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from kbisect.agent import tether
 from kbisect.agent.files.named import shell_words
-from kbisect.builds.interpreter import Interpreter
 from kbisect.model import secrets
-from kbisect.model.errors import BadInput
 from kbisect.model.privacy import scrub
 from kbisect.model.target import digest
 from kbisect.probe import credential_files, sources
@@ -22,9 +18,6 @@ from kbisect.store.fingerprint import Code
 
 IN_SCRATCH = "\0"  # in an argument, stands for the run's own folder
 _MOST_WORDS = 5000
-_CHECK_SYNTAX = """import sys
-try: compile(open(sys.argv[1], "rb").read(), "probe", "exec")
-except (SyntaxError, ValueError) as e: sys.exit(f"line {getattr(e, 'lineno', 1)}: {e.args[0]}")"""
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ class Probe:
 
     @cached_property
     def _trees(self) -> list[ast.Module]:
-        return list(map(sources.parse, self.python))
+        return list(map(sources.parse_leniently, self.python))
 
     @cached_property
     def imports(self) -> frozenset[str]:
@@ -105,7 +98,8 @@ class Probe:
         found = secrets.in_text(" ".join(self.argv)) | secrets.in_text(self.text)
         for text in self.sources.values():
             found |= secrets.in_text(text)
-        for tree, text in zip(self._trees, self.python, strict=True):
+        for text in self.python:
+            tree = sources.parse(text)  # a lenient one could leave a secret out
             found |= in_code(tree, text) if tree.body else in_unparsed(text)
         return frozenset(found)
 
@@ -155,16 +149,3 @@ class Probe:
             for path, text in self.sources.items()
             if not self.shell or path.suffix in (".py", ".sh", ".ipynb")
         }
-
-    def check_syntax(self, python: Interpreter, scratch: Path) -> None:
-        if self.shell or self.needs or sources.parse(self.text).body:
-            return
-        (scratch / "syntax").write_bytes(next(iter(self.files.values())))
-        status, said = tether.run([python.executable, "-Sc", _CHECK_SYNTAX, f"{scratch}/syntax"])
-        if status:
-            magic = re.search(r"(?m)^\s*[!%]", self.text)
-            raise BadInput(
-                f"{self.name} has a syntax error, {said.strip()}\n"
-                + ("Lines with ! or % work in a notebook: give the .ipynb file. " if magic else "")
-                + f"Fix it until `python {shlex.quote(self.name)}` starts."
-            )

@@ -20,6 +20,7 @@ from kbisect.model.units import size
 
 LARGEST_SCRIPT = 5e6
 LARGEST_NOTEBOOK = 200e6
+_MOST_UNKNOWN_LINES = 200
 _LONG_TEXT = 200_000
 _LONG_BRACKET = 500
 # Comments and strings are matched too, since brackets mean nothing in them.
@@ -83,6 +84,42 @@ def parse(text: str) -> ast.Module:
     return ast.Module([], [])
 
 
+def parse_leniently(text: str) -> ast.Module:
+    """Without the lines that our Python cannot parse, which the probe's may be new enough for."""
+    lines = slim(text).split("\n")
+    for _ in range(_MOST_UNKNOWN_LINES):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse("\n".join(lines))
+        except SyntaxError as error:
+            index = min(error.lineno or 1, len(lines)) - 1
+            lines[index] = _stand_in_for(lines[index])
+        except (ValueError, RecursionError):
+            break
+    return ast.Module([], [])
+
+
+def _stand_in_for(line: str) -> str:
+    """A line of the same shape. If that does not parse either, the next try leaves it out."""
+    code = line.strip()
+    indent = line[: len(line) - len(line.lstrip())]
+    definition = re.match(r"(?:async )?(def|class) (\w+)", code)
+    simpler = "unknown()"
+    if definition:
+        body = "" if code.partition("#")[0].rstrip().endswith(":") else " pass"
+        simpler = f"{definition[0]}():{body}"
+        if code.endswith(("(", ",")):  # its parameters go on in the next line
+            simpler = f"{definition[0]}("
+    elif code.startswith("except"):
+        simpler = "except Exception:"
+    elif code.startswith("type "):
+        simpler = "pass"
+    elif code.endswith(":"):
+        simpler = "if unknown:"
+    return "" if code == simpler else indent + simpler
+
+
 def slim(text: str) -> str:
     """A long text with its long brackets emptied: a tree takes 500 times the room of its data."""
     if len(text) < _LONG_TEXT:
@@ -123,7 +160,7 @@ def local_modules(text: str, folders: list[Path]) -> dict[Path, str]:
     pending = [(text, folders[0])]
     while pending:
         source, home = pending.pop()
-        for name in imports(parse(source)):
+        for name in imports(parse_leniently(source)):
             parts = name.lstrip(".").split(".")
             dots = len(name) - len(name.lstrip("."))
             roots = [home.joinpath(*[".."] * (dots - 1))] if dots else folders

@@ -18,7 +18,7 @@ def holds_tests(path: Path) -> bool:
     if path.suffix != ".py" or not path.is_file():
         return False
     with suppress(BadInput):
-        tree = sources.parse(sources.read_text(path, path.name))
+        tree = sources.parse_leniently(sources.read_text(path, path.name))
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         has_tests = any(
             _is_test(node) and getattr(node, "name", "") not in used for node in tree.body

@@ -22,7 +22,8 @@ _LEGACY = {
     "build-backend": "setuptools.build_meta:__legacy__",
 }
 DESCRIPTIONS = ("pyproject.toml", "setup.cfg", "setup.py")
-_COMPILING = re.compile(r"maturin|scikit.build|mesonpy|ext[_-]modules *=|rust_extensions *=")
+_COMPILING_BACK_END = re.compile(r"maturin|scikit_build|mesonpy")
+_EXTENSIONS = re.compile(r"(?m)^[^#\n]*(ext[_-]modules|rust_extensions) *=")
 _DEPTHS = ("", "*/", "*/*/", "*/*/*/")
 
 
@@ -32,15 +33,22 @@ class Compiled(Exception):
 
 def build(source: Path, site: Path, name: str, workshop: Workshop) -> None:
     root = _root_of(source, name)
-    if _COMPILING.search(_description(root)):
-        raise Compiled
     system = _build_system(root / "pyproject.toml")
-    (dist := source.parent / "dist").mkdir()
+    if _COMPILING_BACK_END.match(system["build-backend"]) or _EXTENSIONS.search(_description(root)):
+        raise Compiled
+    dist = source.parent / "dist"
+    dist.mkdir()
     arguments = [system["build-backend"], str(dist), *system.get("backend-path", ())]
 
     def call(requirements: list[str]) -> str:
         tools = [workshop.install_tools(requirements)] if requirements else []
-        env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, tools)), "PYTHONUTF8": "1"}
+        programs = [str(folder / "bin") for folder in tools]  # uv's back end is only a wrapper
+        env = {
+            **os.environ,
+            "PATH": os.pathsep.join([*programs, *os.get_exec_path()]),
+            "PYTHONPATH": os.pathsep.join(map(str, tools)),
+            "PYTHONUTF8": "1",
+        }
         return run_build([pep517_build.__file__, *arguments], root, env, tools, workshop.cache)
 
     # Asking the back end for its tools costs a whole build, so the answer is cached.

@@ -7,7 +7,7 @@ from kbisect.history import hunks
 from kbisect.model import secrets
 from kbisect.model.privacy import each_text, printable, scrub
 from kbisect.model.records import dump, load
-from kbisect.model.report import Part, Position, Prose, Section
+from kbisect.model.report import Code, Part, Position, Prose, Section
 from kbisect.model.units import plural
 from kbisect.report import issue, screen
 from kbisect.report.keys import keys_of
@@ -73,10 +73,16 @@ def made_safe(part: Part, session: Session) -> Part:
         return secrets.hide(printable(as_user_sees(text)), known)
 
     data = each_text(dump(replace(part, screen=[], files={})), for_others)
-    hidden = str(data["report"]).count(secrets.HIDDEN)
     data["screen"] = each_text(dump(part.screen), for_the_user)
     safe = replace(load(Part, data), files=part.files)
+    hidden = _hidden_in(safe)
     if hidden and part.title:
         said = Prose(f"The report hides {plural(hidden, 'thing')} that may be secret.")
         safe.report.append(Section(Position.END, [said]))
     return safe
+
+
+def _hidden_in(part: Part) -> int:
+    """Only code counts, since the sentences repeat what stands there."""
+    blocks = (block for section in part.report for block in section.blocks)
+    return sum(block.text.count(secrets.HIDDEN) for block in blocks if isinstance(block, Code))

@@ -44,10 +44,13 @@ def _page(report: Report, sections: list[Section], room: int) -> str:
     """`room` bounds each block, so that the long ones give way first."""
     texts = [f"## {_prose(report.title)}"]
     for section in sections:
-        blocks = filter(None, (_block(block, room) for block in section.blocks))
-        texts.append(_fold(section.folded, "\n\n".join(blocks)))
+        texts.append(_fold(section.folded, blocks(section.blocks, room)))
     texts.append(marker(report))
     return "\n\n".join(filter(None, texts)) + "\n"
+
+
+def blocks(given: list[Block], room: int = 2000) -> str:
+    return "\n\n".join(filter(None, (_block(block, room) for block in given)))
 
 
 def _block(block: Block, room: int) -> str:

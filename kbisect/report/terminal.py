@@ -54,7 +54,9 @@ def _spaced(section: Section) -> list[Block]:
 
 def show(blocks: Iterable[Block]) -> None:
     console = streams.console(sys.stdout)
-    streams.write(sys.stdout, _as_text(blocks, console, wraps=sys.stdout.isatty()))
+    streams.write(
+        sys.stdout, _as_text(blocks, console, wraps=bool(sys.stdout and sys.stdout.isatty()))
+    )
 
 
 def as_plain_text(blocks: Iterable[Block]) -> str:

@@ -22,6 +22,7 @@ from kbisect.model.units import duration
 from kbisect.probe import credential_files, history_file
 from kbisect.probe.load import load_file, load_probe
 from kbisect.probe.model import Probe
+from kbisect.probe.syntax import check_syntax
 from kbisect.projects import project_named
 from kbisect.projects.standard_build import Compiled
 from kbisect.runner.file_safety import Protection
@@ -103,9 +104,9 @@ def open_session(
         cache.require_room()
         users = users_own()
         project.check(options, users)
-        for each in probes:
-            each.check_syntax(users, scratch)
         python, beside = machine.interpreter(options, fitted, probe, users, cache, emit)
+        for code in probes:
+            check_syntax(code, python, scratch)
         gpus = machine.usable_gpus(options, python, emit)
         here = Machine(probe, python, gpus, Index(python, cache), users, tuple(beside))
         protection = _protection(probes, folder, Path(options.cwd), cache, scratch, emit)

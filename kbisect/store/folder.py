@@ -255,6 +255,11 @@ def _resume_from(source: Journal, own: Journal, emit: Emit) -> Journal:
     return Journal(own.folder)
 
 
+def forget_earlier_runs(folder: Path) -> None:
+    for journal in folder.glob(f"earlier-*/{FILE}"):
+        remove(journal.parent)
+
+
 def _put_aside(folder: Path) -> Path:
     places = (folder / f"earlier-{number}" for number in count(1))
     aside = next(place for place in places if not (place / FILE).exists())

@@ -19,6 +19,7 @@ from kbisect.model.observation import Observation
 from kbisect.model.secrets import names_a_secret
 from kbisect.model.target import digest
 from kbisect.projects import backends
+from kbisect.store.own_output import output_files
 
 _LARGEST_HASHED = 5e6  # a larger file is known by its size and time
 _MISSING = "missing"
@@ -50,6 +51,7 @@ class Inputs:
         self._home = os.path.expanduser("~")
         self._begun = time.time()
         self._ours = [str(path) for path in ours if not inside(cwd, [str(path)])]
+        self._ours += output_files()
         self._backups = str(backups)
         self._known: dict[str, str] = {}
 

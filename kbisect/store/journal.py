@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -147,6 +147,25 @@ class Journal:
         numbers = [record.number for record in records]
         if numbers:
             self._append(retired=numbers)
+
+    def keep_only(self, numbers: Collection[int]) -> None:
+        """Deletes all other runs. Only a search that goes on for ever has to."""
+        dropped = [record for record in self.records.values() if record.number not in numbers]
+        if not dropped:
+            return
+        for record in dropped:
+            del self.records[record.number]
+        entries: list[dict[str, Any]] = [
+            {"format": FORMAT, "id": self.id, "fingerprint": self.fingerprint},
+            {"options": self.options and asdict(self.options), "fitted": self.fitted},
+            {"setup_inputs": self.setup_inputs},
+            *({"record": asdict(record)} for record in self.records.values()),
+        ]
+        partial = self.folder / f".{FILE}.partial"
+        partial.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+        partial.replace(self.folder / FILE)
+        for record in dropped:
+            (self.folder / record.log).unlink(missing_ok=True)
 
     def compare(self, inputs: Inputs) -> list[str]:
         """Marks the runs that no longer count, and returns the names that changed."""

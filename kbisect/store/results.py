@@ -98,6 +98,7 @@ class Writer:
             if part.name not in names:
                 self._remove_files(part, keeping={})
                 self.stored.parts.remove(part)
+        self.stored.answer = None
 
     def screen(self) -> list[Section]:
         """What is long is shown only by the command that made it."""

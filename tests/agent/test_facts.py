@@ -10,7 +10,9 @@ from kbisect.model.observation import Limits
 def watch(*chunks, **limits):
     paths = {"files": {"work": "/scratch"}, "cwd": "/work", "site": "/site", "agent": "/agent"}
     paths["scratch"] = "/scratch"
-    watch = Watch({"forks": [], "limits": asdict(Limits(**limits)), "wanted": "", **paths})
+    watch = Watch(
+        {"early_differences": [], "limits": asdict(Limits(**limits)), "wanted": "", **paths}
+    )
     for chunk in (*chunks, b""):
         watch.output(chunk)
     return watch.summary("")

@@ -110,7 +110,7 @@ def test_a_requirement_avoids_each_release_with_the_bug(rule, requirement):
 
 
 def test_long_runs_are_not_spent_on_advice_which_then_says_so():
-    advice = Advice(broken(34), bad=35, seconds=3600)
+    advice = Advice(broken(35), good=33, bad=35, seconds=3600)
     assert advice.fixed == (
         "keras 3.9.0 is the first release with this commit. "
         "Whether it is fixed is not known, since 3.10.0 was not tried."

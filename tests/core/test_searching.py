@@ -20,7 +20,14 @@ def test_names_the_first_bad_commit_and_writes_the_folder(user, line):
     assert len(list(user.out.glob("logs/*.log"))) == len(done.runs())
     assert "commits left, about" in done.err
     assert "\x1b" not in done.text
-    order = ["first bad commit", "Symptom", "Versions and", "### Runs", "### Diff", "kbisect run"]
+    order = [
+        "import keras",
+        "Expected",
+        "Seen with",
+        "It is still in",
+        "first bad commit",
+        "+N = 7",
+    ]
     assert sorted(order, key=done.report.index) == order
     times = [run["id"] for run in done.runs()].count(line[7])
     assert f"Checked {times} times at this commit" in done.report
@@ -142,7 +149,7 @@ def test_tries_commits_whose_code_ran_first_and_leads_with_their_hunks(user, his
 
     done = user.finds(16, CHECKS)
 
-    assert "30 commits, 29 change the package, 1 changes code that your probe ran" in done.err
+    assert "30 commits, 29 change the package, 1 changes code that your script ran" in done.err
     assert len(done.runs("search")) == 2
     order = ["keras/core.py", "keras/a.py", "keras/a_test.py"]
     assert sorted(order, key=done.report.index) == order

@@ -63,7 +63,8 @@ def test_each_broken_test_gets_its_commit(user, line, how):
 
     assert culprits(user, done) == {"test_first": 5, "test_second": 9, "test_also_second": 9}
     assert "3 tests broke, by 2 commits. 1 fails at both versions, and 1 passes." in done.out
-    assert "test_second, test_also_second" in done.out
+    second_bug = done.out.partition(f"first bad commit is {line[5][:12]}")[2]
+    assert all(name in second_bug for name in ("test_second", "test_also_second", line[9][:12]))
     assert "Fixed: tests/test_model.py::test_fixed." in done.out
     assert "+N = 5" in done.report and "+N = 9" in done.report
     assert line[9][:12] in user.kbisect("report", user.out, "--format", "html").out
@@ -76,7 +77,8 @@ def test_explain_takes_each_culprit_apart(user, line):
     tests = "import keras\ndef test_a():\n    assert keras.N < 11\n"
     tests += "def test_b():\n    assert keras.N < 12\n"
     done = user.search(tests, "--explain", name="checks.py", good=line[10])
-    assert all(f"{line[n][:12]}: The smallest change" in done.out for n in (11, 12))
+    assert all(f"About {line[n][:12]}" in done.out for n in (11, 12))
+    assert done.out.count("The smallest change") == 2
 
 
 @pytest.mark.full

@@ -161,4 +161,4 @@ assert keras.N < 5 or (count + (keras.N < 12)) % 2 == 0
 def test_a_flaky_probe_is_noticed_with_or_without_the_flag(user, option):
     done = user.finds(5, EVERY_OTHER_RUN, option)
     assert done.result["confidence"] >= 0.97
-    assert "The probe is flaky" in done.report
+    assert "The bug shows only sometimes" in done.report

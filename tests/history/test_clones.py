@@ -30,7 +30,7 @@ def test_clones_once_and_fetches_only_a_missing_ref(user, upstream):
     settings += "autocrlf=true\neol=crlf\n[safe]\nbareRepository=explicit\n"
     user.env["GIT_CONFIG_GLOBAL"] = str(user.write("../gitconfig", settings))
     done = user.search(breaks_at(3) + "assert b'\\r' not in open(keras.__file__, 'rb').read()")
-    assert "Pull request: https://github.com/keras-team/keras/pull/3" in done.out
+    assert "  https://github.com/keras-team/keras/pull/3\n" in done.out
     assert "[keras-team/keras#3](" in done.report
     assert "Downloading" not in user.search(None).err
 

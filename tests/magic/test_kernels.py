@@ -8,7 +8,7 @@ import threading
 import pytest
 from jupyter_client import KernelManager
 
-from tests.core.test_resuming import HELD
+from tests.drivers.test_resuming import HELD
 from tests.notebooks import execute, kernel_for, notebook
 from tests.toys import breaks_at
 from tests.user import eventually, pip

@@ -244,3 +244,52 @@ def test_a_module_with_the_name_of_a_test_is_shipped_and_can_be_blamed(user):
     installed(user)
 
     assert search(user, "from gadgets.t_test import P\nassert P\n").culprit == history[4]
+
+
+def test_uvs_back_end_with_a_compiler_among_the_tools_for_development(user):
+    settings = '[tool.uv.build-backend]\nmodule-name = "gadgets"\n'
+    settings += '[dependency-groups]\ndev = ["maturin"]\n'
+    pyproject = described(["uv_build"], "uv_build") + settings
+    history = gadget_history(user, {"pyproject.toml": pyproject}, "src/gadgets/__init__.py")
+    assert search(user, PROBE).culprit == history[2]
+
+
+def test_a_namespace_package_shares_its_folder_with_the_users_others(user):
+    pyproject = FLIT.replace('name = "gadgets"', 'name = "acme.gadgets"')
+    history = gadget_history(user, {"pyproject.toml": pyproject}, "acme/gadgets/__init__.py")
+    user.write("acme/tools/__init__.py", "")
+    user.write("acme/gadgets/__init__.py", "N = 3\n")
+    probe = "import acme.tools\nfrom acme import gadgets\nassert gadgets.N < 2"
+    assert search(user, probe).culprit == history[2]
+
+
+def test_every_package_of_the_wheel_comes_from_the_build_even_in_the_checkout(user):
+    pyproject = HATCH.replace('["gadgets"]', '["gadgets", "innards"]')
+    files = {"pyproject.toml": pyproject, "gadgets/__init__.py": "from innards import N\n"}
+    history = gadget_history(user, files, "innards/__init__.py")
+    user.folder = history.folder
+    assert search(user, PROBE).culprit == history[2]
+
+
+def test_a_version_from_git_in_the_formats_of_git_3(user, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    history = gadget_history(user, {"pyproject.toml": FROM_GIT}, "src/gadgets/__init__.py")
+    user.env["GIT_DEFAULT_REF_FORMAT"] = "reftable"  # a git before 2.47 ignores this
+    probe = "from gadgets.version import version\nassert version.startswith('1.')\n" + PROBE
+    assert search(user, probe).culprit == history[2]
+    assert len(history[2]) == 64
+
+
+def test_a_strangers_nightly_is_never_installed(user, index):
+    index.add("gadget-kit", "1.0", {"gadgets/__init__.py": "N = 0\n"})
+    index.add("gadget-kit-nightly", "1.1.dev2024010100", {"gadgets/__init__.py": "N = 3\n"})
+    user.history = None
+    more = ("--package", "gadget-kit", "--releases")
+    user.search(PROBE, *more, good="1.0", bad="1.1.dev2024010100", status=2)
+    assert not [path for path in index.requests if "nightly" in path]
+
+
+def test_a_new_issue_is_never_opened_with_keras_for_another_package(user):
+    gadget_history(user, {"pyproject.toml": FLIT})
+    search(user, PROBE)
+    assert "gadget-kit" in user.kbisect("report", user.out, "--new-issue", status=2).err

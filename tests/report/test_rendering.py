@@ -56,7 +56,7 @@ def test_markdown_keeps_hostile_text_inert_and_fits_an_issue(hostile):
     assert len(hostile.report) <= 65_536
     assert f"<code>{HOSTILE} (#77)</code>" in unescape(page)
     assert re.findall(r'href="(.*?)"', page)[0] == "https://github.com/keras-team/keras/pull/77"
-    assert "<h3>To repeat it</h3>" in page
+    assert "<summary>Every run</summary>" in page
     assert (hostile.folder / "culprit.diff").stat().st_size > 5_000_000
 
 
@@ -130,7 +130,8 @@ def test_the_page_is_self_contained_and_shows_every_run(user, hostile):
 
     shown = in_chromium(page)
 
-    assert f"<title>The first bad commit is {hostile.culprit[:12]}.</title>" in shown
+    assert "<title>Since Keras 3.1.0: AssertionError" in shown
+    assert f"The first bad commit is {hostile.culprit[:12]}." in shown
     assert not re.search(r"<(script|link|img|iframe)\b", shown)
     assert HOSTILE in unescape(shown)
     dots = re.findall(r'class="dot (\w+)"', shown)

@@ -148,8 +148,19 @@ def test_a_shortcut_that_disagrees_is_not_taken_for_flakiness():
     after_shortcuts = ends_of(question, plain=False).adding(plain_pass)
     after_plain_runs = ends_of(question).adding(plain_pass)
     assert next_step(question, after_plain_runs).flaky
-    assert not disagree_with_plain_runs(question, after_plain_runs)
-    assert disagree_with_plain_runs(question, after_shortcuts)
+    assert all(pick.plain for pick in next_step(question, after_shortcuts).picks)
+
+
+@pytest.mark.parametrize(("with_shortcut", "is_set_aside"), [("bad", True), ("good", False)])
+def test_shortcuts_are_set_aside_once_plain_runs_keep_contradicting_them(
+    with_shortcut, is_set_aside
+):
+    evidence = ends_of(chain(4))
+    for _ in range(8):
+        evidence = evidence.adding(Trial("2", with_shortcut, plain=False)).adding(
+            Trial("2", "good")
+        )
+    assert disagree_with_plain_runs(chain(4), evidence) == is_set_aside
 
 
 def test_parallel_picks_split_the_weight_evenly():

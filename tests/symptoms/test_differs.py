@@ -74,7 +74,7 @@ def test_what_looks_like_noise_ranks_last():
 def test_a_clock_is_no_difference_even_if_one_end_ran_earlier():
     clock = ["23:59:00"]
     tester = FakeTester(lambda *_: prints(f"started {clock[0]}"))
-    tester.observe([Request(version(16), "end", Limits())] * 12)
+    tester.observe([Request(version(16), Limits())] * 12)
     clock[0] = "00:07:00"
     assert named(search_with(tester)) == ["both-good"]
 

@@ -22,8 +22,9 @@ from .origins import is_users
 class Importer:
     """The import hook that every Python of a run gets."""
 
-    def __init__(self, module: str, site: str, bytecode: str) -> None:
-        self._module = module
+    def __init__(self, built: list[str], site: str, bytecode: str) -> None:
+        """`built` are the top-level names that must come from `site`."""
+        self.built = built
         self._site = site
         self._bytecode = bytecode
         self._callbacks: dict[str, list[Callable[[Any], object]]] = {}
@@ -35,18 +36,24 @@ class Importer:
             self._callbacks.setdefault(name, []).append(callback)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] == self._module:
-            # This way a keras.py or keras/ beside the probe cannot stand in for the build.
-            spec = PathFinder.find_spec(name, [self._site] if path is None else path)
-            if spec and spec.origin and type(spec.loader) is SourceFileLoader:
-                spec.loader = _SharedBytecode(name, spec.origin, self._bytecode)
-        elif name in self._callbacks:
+        spec = self._in_build(name, path) if name.partition(".")[0] in self.built else None
+        if spec is None and name in self._callbacks:
             others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
             spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
-        else:
-            return None
         if spec and spec.loader and name in self._callbacks:
             self._call_back(spec.loader, name)
+        return spec
+
+    def _in_build(self, name: str, path: Any) -> ModuleSpec | None:
+        """This way a keras.py or a checkout beside the probe cannot stand in for the build."""
+        parent = sys.modules.get(name.rpartition(".")[0])
+        if not str(getattr(parent, "__dict__", {}).get("__file__")).startswith(self._site):
+            path = [os.path.join(self._site, *name.split(".")[:-1])]
+        spec = PathFinder.find_spec(name, path)
+        if spec is None or spec.origin is None:  # a folder without code is shared with others
+            return None
+        if type(spec.loader) is SourceFileLoader:
+            spec.loader = _SharedBytecode(name, spec.origin, self._bytecode)
         return spec
 
     def _call_back(self, loader: Any, name: str) -> None:

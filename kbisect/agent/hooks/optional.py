@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
+import types
 from typing import Any
 
 from ..wire import channel
@@ -51,4 +54,19 @@ def _force_eager(name: str, module: Any) -> None:
     trainer.compile = compile_eagerly
 
 
-HOOKS = {"models": _examine_models, "calls": _record_calls, "eager": _run_eagerly}
+def _import_first(job: Job, importer: Importer) -> None:
+    """As if the script's first line imported the module that these variables hold."""
+    name = os.environ["KBISECT_IMPORT_NAME"]
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(
+        compile(os.environ["KBISECT_IMPORT_TEXT"], f"{name}.py", "exec", dont_inherit=True),
+        vars(module),
+    )
+
+
+HOOKS = {
+    "models": _examine_models,
+    "calls": _record_calls,
+    "eager": _run_eagerly,
+    "import": _import_first,
+}

@@ -16,7 +16,7 @@ from typing import Any, Callable
 from ..files import downloads
 from ..wire import channel
 from ..wire.excerpts import head
-from ..wire.job import Job, current_job
+from ..wire.job import NOT_THE_PRODUCT, Job, current_job
 from . import (
     colab,
     devices,
@@ -49,7 +49,7 @@ def start() -> None:
         return
     channel.connect(job["events"])
     sys.path += job["side"]
-    importer = Importer(job["module"], job["site"], job["bytecode"])
+    importer = Importer(_built_names(job), job["site"], job["bytecode"])
     sys.meta_path[:0] = [Census(), importer] if job["mixed"] else [importer]
     sources.keep_to(job["sources"], importer)
 
@@ -62,7 +62,7 @@ def start() -> None:
     # Registered this late, it runs before JAX forgets its devices on the way out.
     importer.after(job["module"], lambda _: atexit.register(devices.report))
     # Again at the end, in case another import hook got ahead of ours.
-    atexit.register(lambda: _imported(sys.modules.get(job["module"])))
+    atexit.register(_report_import, job["module"], importer.built)
 
     origins.add_libraries([job["site"], *job["side"]])
     atexit.register(lambda: channel.send("leaving"))
@@ -147,6 +147,22 @@ def _send_uv_to_shim(job: Job, module: Any) -> None:
     """`python -m uv`, which IPython's %uv runs, would go straight to the real program."""
     shim = os.path.join(job["scratch"], "bin", "uv")
     module.find_uv_bin = lambda: shim
+
+
+def _built_names(job: Job) -> list[str]:
+    """All that the wheel holds. A mix is a whole environment, which needs no such care."""
+    names = {job["module"].partition(".")[0]}
+    if not job["mixed"]:
+        stems = (entry.partition(".")[0] for entry in os.listdir(job["site"]))
+        names.update(stem for stem in stems if stem.isidentifier() and stem not in NOT_THE_PRODUCT)
+    return sorted(names)
+
+
+def _report_import(main: str, built: list[str]) -> None:
+    """A probe may use only another of the wheel's packages."""
+    modules = (sys.modules.get(name) for name in (main, *built))
+    with_code = (module for module in modules if getattr(module, "__dict__", {}).get("__file__"))
+    _imported(next(with_code, None))
 
 
 def _imported(module: Any) -> None:

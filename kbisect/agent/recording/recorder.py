@@ -67,7 +67,7 @@ class _Recorder:
     """Python's trace function."""
 
     def __init__(self, job: Job) -> None:
-        self._packages = (job["module"], "keras")
+        self._packages = (job["module"].partition(".")[0], "keras")
         self._ours = (job["scratch"], job["bytecode"], job["installs"])
         self._replay = Replay(self._packages)
         self._lines: set[tuple[str, int]] = set()

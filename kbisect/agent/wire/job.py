@@ -8,6 +8,9 @@ from typing import Any, Literal, TypedDict
 
 from ..supervise.first_logs import EarlyDifference
 
+# Some wheels ship these by mistake, and the user may have their own.
+NOT_THE_PRODUCT = ("tests", "test", "docs", "examples")
+
 
 class Order(TypedDict):
     """What to run and what to watch for, on whichever machine."""

@@ -13,7 +13,7 @@ def about(comparison: Comparison, good: Target, bad: Target, fails: bool) -> str
     if comparison.obstacle:
         return f"Where {versions} part is not known, since {comparison.obstacle}."
     if fails:
-        return f"The failure lies outside the layers: {versions} give equal first batches."
+        return f"No layer is to blame: on a first batch, {versions} give equal numbers."
     return f"{given} agree on your model. Only first batches were compared, and no later step."
 
 

@@ -61,7 +61,14 @@ def _brief(value: object) -> str:
 
 def noun_for(expression: str, taken: Collection[str]) -> str:
     """A name for its value: the last key, attribute or variable in it."""
-    words = [word for word in re.findall(r"[A-Za-z_]\w*", expression) if word not in _NO_NOUNS]
+    tree = ast.parse(expression, mode="eval")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and not _only_converts(node):
+            node.func = ast.Name("result")
+            node.args = []
+            node.keywords = []
+    words = re.findall(r"[A-Za-z_]\w*", ast.unparse(tree))
+    words = [word for word in words if word not in _NO_NOUNS]
     noun = words[-1] if words else "value"
     if noun == "mean":
         noun = f"mean_{words[-2]}" if words[1:] else noun
@@ -69,6 +76,11 @@ def noun_for(expression: str, taken: Collection[str]) -> str:
         noun = "length"
     is_free = noun not in taken and not (keyword.iskeyword(noun) or hasattr(builtins, noun))
     return noun if is_free else f"{noun}_value"
+
+
+def _only_converts(call: ast.Call) -> bool:
+    name = ast.unparse(call.func).rpartition(".")[2]
+    return name in (*_NO_NOUNS, "len", "mean", "count")
 
 
 def telling_apart(

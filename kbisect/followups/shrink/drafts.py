@@ -53,6 +53,8 @@ def _reads_well(program: Body, sign: Sign, prints: Collection[Spot]) -> bool:
     if len(code.text_of(program).splitlines()) >= _SHORT or "pytest" in code.used(*program):
         return False
     if sign.kind == "differs":
+        if any(isinstance(statement, ast.FunctionDef) for statement in program):
+            return False  # a replay has only the calls that these functions made
         printing = [
             statement
             for statement in program

@@ -25,7 +25,7 @@ def expected(symptom: Symptom, ends: Ends) -> str:
     if symptom.curve and symptom.curve in run.values:
         return f"{symptom.curve} stays finite, and ends at {run.values[symptom.curve]:.4g}"
     if detail == "exit 0":
-        return "the script runs to its end without that"
+        return "the script finishes without that"
     return detail
 
 

@@ -20,9 +20,11 @@ def tally_of(answer: Answer) -> Tally | None:
 
 
 def summary(tally: Tally, found: Sequence[Finding], noun: str) -> str:
-    rest = f"{_count(len(tally.passing), 'passes', 'pass')}."
+    passing = _count(len(tally.passing), "passes", "pass") if tally.passing else "no other passes"
+    rest = f"{passing}."
     if tally.failing:
         rest = f"{_count(len(tally.failing), 'fails', 'fail')} at both versions, and {rest}"
+    rest = rest.capitalize()
     if not (found and tally.broke):
         return f"Of the tests, {len(tally.broke)} broke. {rest}"
     without_culprit = len(tally.broke) - len(found)

@@ -159,7 +159,7 @@ def _reproducer(story: Stored) -> list[Section]:
     as_test: list[Block] = []
     if story["reproducer_as_test"]:
         as_test.append(Code(story["reproducer_as_test"], "python"))
-    return [script, Section(Position.END, as_test, "The same as a test in Keras")]
+    return [script, Section(Position.END, as_test, "The same as a test")]
 
 
 def _models(result: Stored, story: Stored) -> list[Section]:

@@ -41,7 +41,7 @@ def test_finds_the_hunks_the_patch_and_the_releases(user, history, jobs):
     history.git("switch", "--detach", "v3.1.0")
     history.git("apply", str(user.out / "suggested.patch"))
     assert "helper()" not in (history.folder / "keras/core.py").read_text()
-    assert "It came in with 3.1.0. 3.3.0 is clean again" in done.out
+    assert "It came with keras 3.1.0. It was fixed in 3.3.0" in done.out
     assert "--good 3.3.0 --bad 3.2.0" in done.out
     assert {run["kind"] for run in done.runs("explain")} == {"patch", "commit"}
 
@@ -71,7 +71,7 @@ def test_a_fix_that_is_released_is_not_said_to_be_on_its_way(user, history):
 
     done = user.finds(1, CHECKS, "--explain", bad=history[1])
 
-    assert "3.1.0 is the first release with this commit. It is clean again" in done.out
+    assert "3.1.0, the first with this commit, is clean" in done.out
     assert f"--good 3.1.0 --bad {history[1][:12]}" in done.out
 
 
@@ -95,7 +95,7 @@ def test_applies_a_fix_to_the_bad_end_and_notices_its_cherry_pick(user, history)
     done = user.finds(3, CHECKS, "--explain", good="3.2", bad="3.1")
 
     assert "Yes. Applying that change makes v3.1.0 pass" in done.out
-    assert "It was fixed with 3.1.1" in done.out
+    assert "The fix came with keras 3.1.1" in done.out
     assert "has a cherry-pick of it" in done.report
 
 
@@ -109,7 +109,7 @@ def test_a_budget_pauses_it(user):
 @pytest.mark.full
 def test_refuses_a_search_without_a_culprit_or_with_a_changed_probe(user):
     user.search("import keras", status=1)
-    assert "nothing to explain" in explain(user, status=2).err
+    assert "`explain` has nothing to start from" in explain(user, status=2).err
     user.finds(12, breaks_at(12))
     user.write("probe.py", breaks_at(3))
     assert "a change in the probe" in explain(user, status=2).err

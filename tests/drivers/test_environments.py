@@ -1,15 +1,13 @@
 """Two environments as the ends. Each package has a module of its name, with its version as `V`."""
 
 import shutil
-import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from tests.toys import breaks_at
-from tests.user import contents, new_python, site_packages
+from tests.user import contents, new_python, python_of, site_packages
 
 pytestmark = pytest.mark.slow
 
@@ -125,7 +123,8 @@ def test_keras_goes_on_to_the_commit(upgrade, index, line):
     done = upgrade.search(probe)
 
     assert (done.culprit, blamed(done)) == (line[7], ["keras"])
-    assert f"keras 3.0.0 -> 3.1.0. The first bad commit is {line[7][:12]}." in done.out
+    assert "keras 3.0.0 -> 3.1.0." in done.out
+    assert f"The first bad commit is {line[7][:12]}." in done.out
     assert "+N = 7" in (done.folder / "culprit.diff").read_text()
     assert "The smallest change" in upgrade.user.kbisect("explain", done.folder).out
 
@@ -141,17 +140,11 @@ def test_a_folder_needs_no_index(upgrade, user, index):
 
 
 def test_says_when_python_alone_is_at_fault(upgrade, user):
-    others = [
-        *Path.home().glob(".pyenv/versions/3.9.*/bin/python"),
-        *Path("/usr/bin").glob("python3.9"),
-    ]
-    if not others:
-        pytest.skip("there is no Python 3.9")
-    subprocess.run([others[0], "-m", "venv", "--without-pip", user.folder / "good"], check=True)
+    new_python(user.folder / "good", python_of("3.8"))
     probe = "import sys\nassert sys.version_info < (3, 10)"
     done = upgrade.search(probe, "--good-env", "good", status=1)
     assert blamed(done) == ["python"]
-    assert "Python itself is at fault: 3.9" in done.out
+    assert "Python itself is at fault: 3.8" in done.out
 
 
 def test_a_search_of_keras_that_finds_nothing_points_here(user):

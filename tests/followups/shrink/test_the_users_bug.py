@@ -76,7 +76,7 @@ def test_recording_takes_nothing_from_a_generator(user, history):
 
     user.finds(2, "import keras\nkeras.fit(n for n in range(3))\n", "--shrink")
 
-    (recorded,) = (each["run"] for each in user.journal() if each["run"]["recording"])
+    (recorded,) = (each["run"] for each in user.journal() if "calls" in each["run"]["hooks"])
     assert recorded["error"]["type"] == "KeyError"
 
 

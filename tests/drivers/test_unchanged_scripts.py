@@ -22,7 +22,7 @@ print("started", datetime.datetime.now(), "as", os.getpid(), object())
 def test_a_script_that_only_prints(user):
     done = user.finds(7, NOISE + "print(type([] if keras.N >= 7 else ''))")
     said = "Symptom: it prints `<class 'list'>` in place of `<class 'str'>`"
-    assert done.err.index(said) < done.err.index("search")
+    assert done.err.index(said) < done.err.index("Looking for")
 
 
 def test_a_script_that_prints_the_error_it_caught(user):
@@ -170,7 +170,7 @@ def test_suggested_commands_run_as_printed(user, history, index):
     (user.own_python() / "only_here.py").write_text("")
     history.steps(1, tag="v3.1.0")
     history.steps(1, tag="v3.2.0")
-    for minor in range(3):
+    for minor in range(2):
         index.add_keras(f"3.{minor}.0", minor)
     probe = "import only_here, keras\nprint('loss:', 'nan' if keras.N == 1 else 1)\n"
 
@@ -179,6 +179,7 @@ def test_suggested_commands_run_as_printed(user, history, index):
     release = user.search(None, "--releases")
     assert history[1][:12] in run_as_printed(user, release.out).out
     assert "reproducer.py shows it" in run_as_printed(user, release.out, "shrink").out
+    index.add_keras("3.2.0", 2)
     user.finds(1, None)
     paused = user.kbisect("explain", user.out, "--budget", "0.001", status=4)
     explained = run_as_printed(user, paused.out, "explain")

@@ -11,12 +11,11 @@ from kbisect.core.answer import Ends, NoDifference
 from kbisect.core.wheel_check import compare_wheels
 from kbisect.model.observation import Limits, Observation, Raised
 from kbisect.model.result import Reason
-from kbisect.search.steps import Found
 from kbisect.session.tester import Request
 from kbisect.store.journal import Record
 from kbisect.symptoms import failures, table
 from tests.core.fakes import PASSES, prints, raises, search, version
-from tests.core.test_resuming import HELD, let_go
+from tests.drivers.test_resuming import HELD, let_go
 from tests.notebooks import saved
 from tests.toys import BUG, CHECKS, PIP_BUILD, breaks_at
 from tests.user import eventually
@@ -61,9 +60,9 @@ def test_the_answer_is_where_the_symptom_began_or_a_range_that_holds_it(style):
             caught = (raises(message=message).error,) * (style == "caught")
             return prints(f"failed: {message}", caught=caught)
 
-        result = search(rule, 40)[0].result
-        found += isinstance(result, Found)
-        assert str(culprit) in ([result.id] if isinstance(result, Found) else result.ids)
+        finding = search(rule, 40)[0]
+        found += finding.outcome == "found"
+        assert str(culprit) in finding.suspects
     assert found > 40
 
 
@@ -214,9 +213,7 @@ def test_large_data_with_other_times_is_the_same_on_another_machine(user):
     ],
 )
 def test_a_stored_run_answers_only_what_it_can(stored, wanted, answers):
-    assert (
-        Request(version(1), "end", wanted).met_by(Record(1, version(1), "end", stored)) == answers
-    )
+    assert Request(version(1), wanted).met_by(Record(1, version(1), "end", stored)) == answers
 
 
 def test_a_timed_run_is_no_evidence_about_values():
@@ -242,9 +239,9 @@ def test_a_machine_that_was_slow_for_a_while_blames_nobody():
         unlucky = len(made) < 11 and n >= 12
         return replace(PASSES, seconds=(9 if unlucky else 3) + len(made) % 3 / 100)
 
-    (ending,) = search(rule, bad_if="slower")
-    assert ending.symptom.timed
-    assert not isinstance(ending.result, Found)
+    (finding,) = search(rule, bad_if="slower")
+    assert finding.symptom.timed
+    assert finding.culprit is None
 
 
 def test_a_commit_that_only_adds_a_requirement_is_a_suspect(user, history, index):

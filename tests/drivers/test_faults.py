@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.core.test_resuming import held_search, let_go
+from tests.drivers.test_resuming import held_search, let_go
 from tests.toys import PIP_BUILD, breaks_at
 from tests.user import contents, eventually
 

@@ -84,7 +84,7 @@ def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
     done = user.finds(1, probe, "--backend", "jax", "--explain")
 
     assert done.result["divergence"] is None
-    assert "agree on your model" in done.report
+    assert "No layer is to blame" in done.report
 
 
 def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user):
