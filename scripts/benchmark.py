@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks.builds import builds
 from benchmarks.models import models
-from benchmarks.searches import compare, jobs, runs, several
-from benchmarks.sizes import environments, files, output, scale
+from benchmarks.searches import compare, interfaces, jobs, runs, several
+from benchmarks.sizes import environments, files, growth, output, scale
 
 from kbisect.builds.interpreter import Interpreter
 from kbisect.demo import practice, practice_history
@@ -29,10 +29,12 @@ def main() -> None:
         for part in (
             compare,
             runs,
+            interfaces,
             jobs,
             scale,
             files,
             output,
+            growth,
             several,
             environments,
             models,
@@ -47,6 +49,7 @@ def main() -> None:
     parser.add_argument("--probe", type=os.path.abspath, default=PROBE, help="exits 0 if good")
     parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
     parser.add_argument("--options", type=shlex.split, default=[], help="more for kbisect run")
+    parser.add_argument("--rounds", type=int, default=3, help="of compare")
     given = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it would slow down only the baselines
     with TemporaryDirectory() as scratch:

@@ -23,10 +23,11 @@ def trial_of(record: Record, symptom: Symptom) -> Trial | None:
     verdict = symptom.judge_or_guess(run) if record.is_evidence else None
     if verdict is None:
         return None
-    value = "good" if verdict.otherwise and symptom.finds_start else verdict.value
+    other_form = bool(verdict.otherwise and symptom.finds_start)
+    value = "good" if other_form else verdict.value
     reason = " ".join(failures.words(verdict.detail)) if value == "skip" else ""
     seed = None if symptom.seed else run.seed  # a symptom that needs one seed has no luck to track
-    return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess))
+    return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess), other_form)
 
 
 class Judge:
@@ -83,11 +84,17 @@ def request_like(finding: Finding, target: Target, condition: Condition = AS_USU
     """For a run after the search, under a seed that showed the symptom there."""
     request = Request.judged(target, finding.symptom)
     seed = request.seed or finding.certainty.seed
-    return replace(request, is_evidence=False, plain=True, condition=condition, seed=seed)
+    plain = finding.without_shortcuts or not finding.ends.bad_run.warm
+    return replace(request, is_evidence=False, plain=plain, condition=condition, seed=seed)
 
 
 def try_like(finding: Finding, requests: Sequence[Request], tester: Tester) -> list[Judged]:
     """Makes these runs as often as that search found necessary to trust a pass."""
     certainty = finding.certainty
     tries = policy.tries(certainty.chance, finding.ends.seconds, rate=certainty.rate)
-    return try_each(requests, tries, tester)
+    judged = dict(zip(requests, try_each(requests, tries, tester), strict=True))
+    # The search has shown that the warm start changes no verdict, but not that it spoils no run.
+    for request, first in judged.items():
+        if first.verdict.value == "skip" and first.run.warm:
+            (judged[request],) = try_each([replace(request, plain=True)], tries, tester)
+    return [judged[request] for request in requests]

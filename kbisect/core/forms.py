@@ -117,5 +117,16 @@ def joined(of_each_form: Sequence[Finding]) -> Finding:
         symptom=symptom,
         route=first.route,
         changes=tuple(changes),
-        positions=first.positions,
+        positions=_positions(of_each_form),
     )
+
+
+def _positions(of_each_form: Sequence[Finding]) -> dict[str, float]:
+    """Each later search covers a part of the first one's range."""
+    positions: dict[str, float] = {}
+    for finding in of_each_form:
+        start = positions.get(finding.route.old.id, 0.0)
+        length = positions.get(finding.route.new.id, 1.0) - start
+        for commit, position in finding.positions.items():
+            positions.setdefault(commit, start + position * length)
+    return positions

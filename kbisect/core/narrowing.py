@@ -6,9 +6,10 @@ from functools import cache
 
 from kbisect.core.answer import Culprit, Ends, Finding, Route
 from kbisect.core.evidence import Judge
+from kbisect.core.forecast import Forecast
 from kbisect.core.shortcuts import NO_GUESSES, Guesses
 from kbisect.model.errors import OutOfTime
-from kbisect.model.events import Emit, Notice, Progress, Step
+from kbisect.model.events import Emit, Notice, Step
 from kbisect.model.observation import NEW_SEED
 from kbisect.model.result import Reason
 from kbisect.search import shortcuts, steps
@@ -16,7 +17,7 @@ from kbisect.search.graph import Graph
 from kbisect.search.joint import next_steps
 from kbisect.search.steps import Continue, Found, NoChange, Pick, Question, Range
 from kbisect.session.catalog import Targets
-from kbisect.session.tester import Request, Tester, typical_seconds
+from kbisect.session.tester import Request, Tester
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.chance import Hints
 
@@ -47,6 +48,7 @@ def narrow(
     questions = [task.question for task in tasks]
     ahead = 0 if any(task.symptom.timed for task in tasks) else tester.ahead
     runs = _Runs(tasks, targets, tester, guesses)
+    forecast = Forecast(targets.noun, tester)
     say_once = cache(emit)
     while True:
         records = tester.records()
@@ -70,7 +72,7 @@ def narrow(
         tests = [tasks[index].symptom.test for index in going]
         try:
             likely_next = runs.start(going[lead], tasks[lead].symptom, tests, distrusted[lead])
-            emit(_progress(list(going.values()), targets.noun, tester))
+            emit(forecast.after(list(going.values())))
             tester.wait([request.target for request in likely_next])
         except OutOfTime:
             break
@@ -130,15 +132,6 @@ class _Runs:
             request = replace(request, early_differences=self._guesses.early_differences)
         self._picks[request] = pick
         return request
-
-
-def _progress(going: Sequence[Continue], noun: str, tester: Tester) -> Progress:
-    """Searches with the same suspects share their runs."""
-    runs_by_suspects = {step.suspects: step.runs_left for step in going}
-    suspects = {suspect for step in going for suspect in step.suspects}
-    runs = sum(runs_by_suspects.values())
-    seconds = runs * typical_seconds(tester.records()) / tester.slots
-    return Progress(len(suspects), noun, runs, seconds)
 
 
 def _finding(task: Task, step: steps.Step, targets: Targets, tested: set[str]) -> Finding:

@@ -107,10 +107,6 @@ class Protection:
                 f"and {named.MOST_ENTRIES:,} files, those nearest the top first."
             ))  # fmt: skip
 
-    @property
-    def is_private(self) -> bool:
-        return all(inside(root, self._private) for root in self.roots)
-
     def _give(self, path: str, role: Literal["python", "other", "output"], is_near: bool) -> Path:
         name = str(len(self._given))
         self._given.append({"name": name, "path": path, "is_near": is_near, "role": role})

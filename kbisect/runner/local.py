@@ -66,7 +66,7 @@ class LocalRunner:
 
     @property
     def has_spare(self) -> bool:
-        return self._spare and self._protection.is_private
+        return self._spare
 
     def warm_up(self, package: str, job_env: dict[str, str]) -> None:
         # On macOS, system libraries do not survive a fork.

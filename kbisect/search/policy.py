@@ -111,7 +111,7 @@ def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
     leading = _leading(belief, may_work)
     mass = belief.mass(leading)
     doubt = 1 - mass + (_BLAMING_NOISE - 1) * belief.unchanged
-    is_sure = doubt < _doubt_allowed(belief)
+    is_sure = doubt < _doubt_allowed(belief) or _only_changes_the_form(belief, leading)
     needed = _needed(belief, leading)
     if evidence.prior.drifts and is_sure and not needed:
         needed = _next_in_turn(belief, leading, evidence)
@@ -121,7 +121,7 @@ def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
         return _without_answer(belief, Reason.RUN_LIMIT)
 
     gains, better_with_new_seed = _gains(belief, may_work)
-    if needed and mass > 0.9:
+    if needed and (is_sure or mass > 0.9):
         return Choice(needed[0], belief, gains, needed)
     best = max(range(len(gains)), key=gains.__getitem__)
     if gains[best] < _NO_GAIN:
@@ -130,6 +130,19 @@ def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
     if holds(better_with_new_seed, best):
         pick = replace(pick, seed=None)
     return Choice(pick, belief, gains, needed)
+
+
+def _only_changes_the_form(belief: Belief, leading: Nodes) -> bool:
+    """Such a commit is only a step on the way to the culprit, and so is not worth any repeats."""
+    graph = belief.graph
+    if size(leading) > 1 or belief.chance > 0.5:
+        return False
+    commit = newest(leading)
+    pair = [graph[graph.parents[graph.ids[commit]][0]], commit]
+    without_it, with_it = pair if belief.question.broke else reversed(pair)
+    runs = belief.verdicts.runs
+    shows_it = any(run.verdict == "bad" for run in runs.get(with_it, ()))
+    return shows_it and any(run.other_form for run in runs.get(without_it, ()))
 
 
 def _gains(belief: Belief, may_work: list[float]) -> tuple[list[float], Nodes]:

@@ -31,13 +31,15 @@ def next_step(
         new.remove(pick)
     free = max(0, slots - kept.total())
     belief = first.belief
+    is_flaky = bool(belief.verdicts.old & belief.verdicts.new)
     return Continue(
         picks=tuple(new[:free]),
         suspects=question.graph.names(belief.suspects()),
         runs_left=first.runs_left,
+        likely=question.graph.names(belief.suspects(0.9 if is_flaky else 0.5)),
         moot=moot,
         ahead=tuple(new[free:]),
-        flaky=bool(belief.verdicts.old & belief.verdicts.new),
+        flaky=is_flaky,
     )
 
 

@@ -68,6 +68,7 @@ class Trial:
     seed: int | None = None  # None is a seed that no other run has
     reason: str = ""  # of a skip
     guess: bool = False  # the run was stopped once its first steps were like those of an end
+    other_form: bool = False  # it lacks this symptom, and is not like the good end either
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ class Continue:
     picks: tuple[Pick, ...]
     suspects: tuple[str, ...]
     runs_left: int
+    likely: tuple[str, ...] = ()  # the suspects that are left unless a run passed by luck
     moot: tuple[Pick, ...] = ()  # running, but unlikely to change the outcome
     ahead: tuple[Pick, ...] = ()  # likeliest to be needed next, for a core that is idle
     flaky: bool = False  # the verdicts are best explained by chance

@@ -13,7 +13,7 @@ from kbisect.model.errors import EnvironmentProblem, OutOfTime
 from kbisect.model.events import Emit, Ran
 from kbisect.model.observation import Judgement, Observation
 from kbisect.model.target import Build, Target
-from kbisect.runner.hardware import free_memory
+from kbisect.runner.hardware import cores, free_memory
 from kbisect.session.attempts import ATTEMPTS, Attempts
 from kbisect.session.tester import Request, Seeds, typical_seconds
 from kbisect.store.journal import Journal, Record
@@ -107,7 +107,9 @@ class Scheduler:
                 raise OutOfTime
 
     def wait(self, likely_next: Sequence[Target] = ()) -> None:
-        self._build_ahead(likely_next)
+        # A build that may never be needed must not take a core from a run.
+        are_cores_full = self._attempts.runner.has_spare and len(self._under_way) >= cores()
+        self._build_ahead([] if are_cores_full else likely_next)
         self._wait()
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from contextlib import suppress
@@ -14,6 +15,7 @@ import psutil
 from kbisect.demo import practice
 
 Row = tuple[str, ...]
+_CULPRIT = re.compile(rb"first (bad|fixed) commit is")
 TINY_BUILD = """\
 import os, zipfile
 os.mkdir("dist")
@@ -25,27 +27,34 @@ with zipfile.ZipFile("dist/keras-3-py3-none-any.whl", "w") as wheel:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    megabytes: float  # the peak of that one process, without its children
+    megabytes: float  # the peak of one process
     output: str
+    until_culprit: float = 0.0  # seconds
 
 
-def measure(*command: object, cwd: Path, status: int = 0, **env: str) -> Cost:
+def measure(
+    *command: object, cwd: Path, status: int = 0, with_children: bool = False, **env: str
+) -> Cost:
     begun = time.monotonic()
     peak = 0
+    until_culprit = 0.0
     with TemporaryFile("w+") as output:
         process = psutil.Popen(
             list(map(str, command)), cwd=cwd, env=os.environ | env, stdout=output, stderr=output
         )
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
+                processes = [process, *(process.children(recursive=True) if with_children else ())]
+                peak = max(peak, *(each.memory_info().rss for each in processes))
+            if not until_culprit and _CULPRIT.search(os.pread(output.fileno(), 1 << 20, 0)):
+                until_culprit = time.monotonic() - begun
+            time.sleep(0.05)
         seconds = time.monotonic() - begun
         output.seek(0)
         text = output.read()
     if process.returncode != status:
         sys.exit(f"{text[-3000:]}\n{' '.join(map(str, command))} exited with {process.returncode}.")
-    return Cost(seconds, peak / 1e6, text)
+    return Cost(seconds, peak / 1e6, text, until_culprit or seconds)
 
 
 def kbisect(*arguments: object, scratch: Path) -> tuple[Cost, Path]:
@@ -86,6 +95,6 @@ def tiny_probe(culprit: int, seconds: float, scratch: Path) -> list[object]:
 def tiny_search(repo: Path, culprit: int, seconds: float, slots: int, scratch: Path) -> Cost:
     where = ["--repo", repo, "--good", "start", "--bad", "master", "--jobs", slots]
     cost, _ = kbisect("run", *where, *tiny_probe(culprit, seconds, scratch), scratch=scratch)
-    if f"\nStep {culprit}\n" not in cost.output:
+    if f" Step {culprit}\n" not in cost.output:
         sys.exit(f"{cost.output}\nThat is not step {culprit}.")
     return cost

@@ -7,9 +7,9 @@ import random
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import mkdtemp
 
 from kbisect.search.graph import Graph
@@ -24,6 +24,7 @@ from .measuring import (
     measure,
     search,
     tiny_history,
+    tiny_probe,
     tiny_search,
 )
 
@@ -59,28 +60,69 @@ def git_bisect(given: argparse.Namespace, prepare: str, scratch: Path) -> Cost:
 
 
 def runs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    yield "Time", "Runs between the ends", "All runs", "Training steps"
+    """The floor is what its runs would take, one after another, if each were the quickest."""
+    yield "Time", "Floor", "Runs between the ends", "All runs"
     cost, folder = search(given, scratch)
     records = Journal(folder).current()
-    between = sum(r.phase == "search" for r in records)
-    steps = sum(r.run.steps for r in records)
-    yield f"{cost.seconds:.0f} s", str(between), str(len(records)), f"{steps:,}"
+    between = sum(record.phase == "search" and record.is_evidence for record in records)
+    floor = len(records) * min(record.run.seconds for record in records if not record.run.failed)
+    yield f"{cost.seconds:.0f} s", f"{floor:.0f} s", str(between), str(len(records))
 
 
 def compare(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    yield "Method", "Time", "Against kbisect", "Runs", "Names"
-    ours, folder = search(given, scratch)
+    """The methods take turns, and each time is the median of `--rounds`."""
+    yield "Method", "Time", "Share of the checkout's", "Runs", "Names"
+    ours = []
+    by_hand: dict[str, list[Cost]] = {CHECKOUT: [], INSTALL: []}
+    for round in range(given.rounds):
+        cost, folder = search(given, scratch)
+        ours.append(cost)
+        by_hand[CHECKOUT].append(git_bisect(given, CHECKOUT, scratch))
+        if round == 0:  # it takes minutes
+            by_hand[INSTALL].append(git_bisect(given, INSTALL, scratch))
+    fastest_by_hand = median(cost.seconds for cost in by_hand[CHECKOUT])
+
+    def times(seconds: Iterable[float]) -> Row:
+        middle = median(seconds)
+        return f"{middle:.0f} s", f"{middle / fastest_by_hand:.2f}"
+
+    for prepare, name in ((INSTALL, "with `pip_build.py --install`"), (CHECKOUT, "on a checkout")):
+        output = by_hand[prepare][0].output
+        named = re.findall(r"(?m)^(\w{12})\w+ is the first bad commit", output)[0]
+        seconds = (cost.seconds for cost in by_hand[prepare])
+        yield f"`git bisect run` {name}", *times(seconds), str(output.count("../step")), named
     result = json.loads((folder / "result.json").read_text())
-    between = sum(run["phase"] == "search" for run in result["runs"])
-    made = f"{len(result['runs'])}, of which {between} between the ends"
-    name = f"kbisect (own memory {ours.megabytes:.0f} MB)"
-    yield name, f"{ours.seconds:.0f} s", "1.00", made, result["culprit"]["id"][:12]
-    for name, prepare in (("with `pip_build.py --install`", INSTALL), ("on a checkout", CHECKOUT)):
-        cost = git_bisect(given, prepare, scratch)
-        named = re.findall(r"(?m)^(\w{12})\w+ is the first bad commit", cost.output)[0]
-        made = f"{cost.output.count('../step')}, ends unchecked"
-        ratio = f"{cost.seconds / ours.seconds:.2f}"
-        yield f"`git bisect run` {name}", f"{cost.seconds:.0f} s", ratio, made, named
+    named = result["culprit"]["id"][:12]
+    for_search = str(sum(run["phase"] != "explain" for run in result["runs"]))
+    yield "kbisect, until the culprit", *times(c.until_culprit for c in ours), for_search, named
+    yield "kbisect, with the pin", *times(c.seconds for c in ours), str(len(result["runs"])), named
+
+
+def interfaces(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    """The probe ends at once, so all of this time is kbisect's own."""
+    yield "Commits", "The command, first", "The command again", "`kbisect.run()`", "`%%kbisect`"
+    for commits in (20, 2000):
+        repo = tiny_history(commits, scratch)
+        _, python, probe = tiny_probe(commits // 3, 0, scratch)
+        keywords = {"repo": str(repo), "python": str(python), "good": "start", "bad": "master"}
+        options = [word for name, value in keywords.items() for word in (f"--{name}", value)]
+        cell = f"%%kbisect {shlex.join(options)}\n{Path(str(probe)).read_text()}"
+        command = ["-m", "kbisect", "run", *options, str(probe)]
+        call = ["-c", f"import kbisect; kbisect.run({str(probe)!r}, **{keywords})"]
+        magic = ["-m", "IPython", "--ext", "kbisect", "-c", cell]
+        cache = mkdtemp(dir=scratch)
+        costs = [
+            measure(sys.executable, *way, cwd=Path(mkdtemp(dir=scratch)), KBISECT_CACHE=cache)
+            for way in (command, command, call, magic, magic)
+        ]
+        del costs[3]  # it installs IPython for the probe, which a real kernel has
+        if not all(_names_step(cost, commits // 3) for cost in costs):
+            sys.exit(f"Not every way named step {commits // 3}.")
+        yield f"{commits:,}", *(f"{cost.seconds:.1f} s" for cost in costs)
+
+
+def _names_step(cost: Cost, step: int) -> bool:
+    return bool(re.search(rf"first bad commit is \w+\. Step {step}\n", cost.output))
 
 
 def jobs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:

@@ -108,6 +108,29 @@ def output(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
         yield f"`print({line})`", *(f"{seconds:.1f} s" for seconds in (*alone, watched))
 
 
+def growth(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    yield "The probe", "Alone", "A run in a search", "Largest process of kbisect's"
+    repo = tiny_history(4, scratch)
+    for doing, line in {
+        "prints one line of 50 MB": "for _ in range(50_000): print('word 12 ' * 125, end='')",
+        "reads 100,000 files": "for n in range(100_000): open(f'data/{n % 100}/{n}').read()",
+    }.items():
+        _, python, probe = tiny_probe(1, 0, scratch)
+        folder = Path(str(probe)).parent
+        for number in range(100_000 if "data" in line else 0):
+            path = folder / f"data/{number % 100}/{number}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("x")
+        alone = measure(sys.executable, "-c", line, cwd=folder)
+        (folder / "probe.py").write_text(f"import keras\n{line}\nassert keras.N < 3\n")
+        out = Path(mkdtemp(dir=scratch))
+        where = ["--repo", repo, "--good", "start", "--bad", "master", "--python", python]
+        command = [sys.executable, "-m", "kbisect", "run", *where, "--jobs", 1, "--out", out, probe]
+        cost = measure(*command, cwd=folder, with_children=True)
+        each = cost.seconds / len(Journal(out).current())
+        yield doing, f"{alone.seconds:.1f} s", f"{each:.1f} s", f"{cost.megabytes:.0f} MB"
+
+
 def environments(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     """Of 900 packages 40 have changed, and the probe imports 15 of those."""
     index = import_module("tests.toys").PackageIndex(scratch / "index")

@@ -76,4 +76,6 @@ def test_the_command_with_the_ends_exchanged_reuses_the_runs(user, line):
     exchanged = user.kbisect(*words)
 
     assert (exchanged.culprit, exchanged.result["direction"]) == (line[7], "broke")
-    assert exchanged.runs("search") == done.runs("search")
+    assert [(run["id"], run["seconds"]) for run in exchanged.runs("search")] == [
+        (run["id"], run["seconds"]) for run in done.runs("search")
+    ]

@@ -1,13 +1,14 @@
 """The answer is where a place stopped behaving as at the good end, with its later forms."""
 
 import random
+from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 
 import pytest
 
 from kbisect.model.observation import Observation
-from tests.core.fakes import PASSES, named, prints, raises, search
+from tests.core.fakes import PASSES, FakeTester, named, prints, raises, search, search_with
 from tests.toys import breaks_at
 
 slow = pytest.mark.slow
@@ -48,6 +49,16 @@ def test_the_culprit_is_the_last_border_of_the_good_behaviour():
 
         (finding,) = search(rule, 40)
         assert (named([finding]), changes(finding)) == (borders[:1], borders)
+
+
+def test_the_repeats_go_to_the_culprit_and_not_to_a_commit_that_rewords_it():
+    runs = [PASSES] * 4 + [raises("KeyError")] * 6 + [raises("TypeError")] * 7
+    tester = FakeTester(lambda name, _: replace(runs[int(name)], seconds=1))
+    (finding,) = search_with(tester, 16)
+    counts = Counter(int(record.target.id) for record in tester.records())
+    assert changes(finding) == [4, 10]
+    assert counts[3] > 2 >= max(counts[9], counts[10])
+    assert {"3", "4", "9", "10"} <= finding.positions.keys()
 
 
 def test_the_fix_is_where_the_good_behaviour_came():

@@ -36,9 +36,10 @@ def test_comes_back_as_it_was(tmp_path, symptom):
     journal = Journal(tmp_path)
     journal.records = {record.number: record for record in tester.records()}
 
-    (again,) = restored(json.loads(json.dumps(as_stored(answer, journal))), journal).findings
+    findings = restored(json.loads(json.dumps(as_stored(answer, journal))), journal).findings
 
-    assert again == answer.findings[0]
+    assert findings == answer.findings
+    again = findings[0]
     assert again.suspects == ("3",)
     verdicts = {
         record.target.id: again.symptom.verdict_on(record.run) for record in tester.records()

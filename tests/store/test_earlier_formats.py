@@ -46,12 +46,12 @@ def test_a_follow_up_goes_on_from_one_and_keeps_what_another_found(user, line):
     shutil.copy(user.out / "probe/probe.py", user.folder)
     user.env = {k: v for k, v in user.env.items() if not re.match("TF_|XLA_|JAX_|(PY)?TORCH_", k)}
     before = json.loads((user.out / "result.json").read_text())
-    patch = contents(user.out)[user.out / "suggested.patch"]
+    diff = contents(user.out)[user.out / "culprit.diff"]
 
     done = user.kbisect("shrink", user.out, "--python", user.python)
 
     assert done.culprit == line[7]
     assert done.runs("search") == [run for run in before["runs"] if run["phase"] == "search"]
     assert done.result["explanation"] == before["explanation"]
-    assert (user.out / "suggested.patch").read_bytes() == patch
+    assert (user.out / "culprit.diff").read_bytes() == diff
     assert done.result["reproducer"]["standalone"]

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import _imp
 import builtins
+import gc
 import hashlib
 import marshal
 import os
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from ..wire import channel
 from .origins import is_users
+
+_HEAVY = ("tensorflow", "jax", "torch", "keras")
 
 
 class Importer:
@@ -99,6 +102,19 @@ def as_import_system(function: Any) -> Any:
     return function
 
 
+@contextmanager
+def _collecting_paused(module: str) -> Iterator[None]:
+    """Collecting garbage takes a quarter of a backend's import, and frees little."""
+    pauses = module.partition(".")[0] in _HEAVY and gc.isenabled()
+    if pauses:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pauses:
+            gc.enable()
+
+
 def time_imports() -> None:
     """Reports how long each outermost import of the main thread takes."""
     machinery: Any = sys.modules["_frozen_importlib"]
@@ -110,7 +126,8 @@ def time_imports() -> None:
         machinery._find_and_load = load
         begun = time.monotonic()
         try:
-            return load(*arguments)
+            with _collecting_paused(arguments[0]):
+                return load(*arguments)
         finally:
             machinery._find_and_load = timed
             channel.send("importing", seconds=time.monotonic() - begun)

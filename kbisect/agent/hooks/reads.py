@@ -31,12 +31,18 @@ class Reader:
         self._watch_stat()
 
     def opened(self, path: Any, mode: Any = None, flags: int = 0) -> None:
-        if isinstance(path, _PATHS) and not flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
-            self._note_credentials(os.fsdecode(path))
+        if not isinstance(path, _PATHS):
+            return
+        typed = os.fsdecode(path)
+        writes = flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY)
+        if not writes:
+            self._note_credentials(typed)
+            if self._is_more_data(typed):
+                return
         file = self._users(path)
         if not file:
             return
-        if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
+        if writes:
             self._written.add(file)
             if len(self._written) <= _MOST_FILES:
                 channel.send("wrote", name=file)
@@ -44,6 +50,14 @@ class Reader:
             file = _BYTECODE.sub(r"\1.py", file)
             is_data = len(self._sent) >= _MOST_FILES and not file.endswith(".py")
             self._send(os.path.dirname(file) + "/*" if is_data else file)
+
+    def _is_more_data(self, path: str) -> bool:
+        """A data set may have 100,000 files, so this test has to be quick."""
+        folder = path.rpartition("/")[0]
+        with suppress(OSError):
+            whole = folder if path.startswith("/") else f"{os.getcwd()}/{folder}".rstrip("/")
+            return f"{whole}/*" in self._sent and not path.endswith((".py", ".pyc"))
+        return False
 
     def _note_credentials(self, path: str) -> None:
         """Wherever they lie, and however many files the probe has read."""

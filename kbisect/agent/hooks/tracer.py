@@ -59,15 +59,14 @@ def start(site: str) -> Callable[[], None]:
 
 
 def _start_tracer(report: Callable[[CodeType], None]) -> Callable[[], None]:
-    seen: set[tuple[str, int, str]] = set()
+    seen: dict[int, CodeType] = {}  # by identity, since hashing code is slow
     patience = _SETTLED
 
     def on_call(frame: FrameType, event: str, argument: object) -> None:
         nonlocal patience
         code = frame.f_code
-        key = (code.co_filename, code.co_firstlineno, code.co_name)
-        if key not in seen:
-            seen.add(key)
+        if id(code) not in seen:
+            seen[id(code)] = code
             report(code)
             patience = _SETTLED
         elif patience:

@@ -147,6 +147,7 @@ def _write(found: Look | None, memory: Memory, keeper: Keeper, session: Session)
     """Brings the memory up to date, and then the result."""
     answer = None
     if found:
+        found = _without_false_fixes(found, session)
         fresh = _note_breakages(found, memory, session)
         memory.status = _status(bool(fresh), bool(found.gone), memory)
         memory.head = found.head
@@ -172,6 +173,15 @@ def _write(found: Look | None, memory: Memory, keeper: Keeper, session: Session)
     else:
         keeper.writer.keep_only()
         keeper.add(words.standing(memory), words.status(memory, is_news=False))
+
+
+def _without_false_fixes(found: Look, session: Session) -> Look:
+    """After an edit of the script, a known bug can seem to be gone, and be found anew."""
+    repository = _repository(session)
+    findings = found.new.findings if found.new else ()
+    keys = {_key_of(repository.target(finding.suspects[-1]), repository) for finding in findings}
+    gone = [(breakage, fix) for breakage, fix in found.gone if breakage.key not in keys]
+    return replace(found, gone=gone)
 
 
 def _status(has_broken: bool, has_mended: bool, memory: Memory) -> Status:

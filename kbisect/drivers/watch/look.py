@@ -63,7 +63,7 @@ def _is_gone(breakage: Breakage, head: Target, run: Observation, session: Sessio
             continue  # the user has removed that test
         verdict = symptom.verdict_on(run)
         if verdict is None or (verdict == "good" and finding.certainty.flaky):
-            request = replace(request_like(finding, head), plain=False)
+            request = request_like(finding, head)
             verdict = try_like(finding, [request], session.tester)[0].verdict.value
         if verdict != "good":
             return False

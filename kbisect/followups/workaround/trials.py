@@ -1,6 +1,7 @@
 """Runs the user's own probe with a workaround, in a new interpreter."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kbisect.core.answer import Finding
 from kbisect.core.claims import Judged
@@ -27,7 +28,8 @@ def importing(text: str, session: Session) -> Condition:
 def tried(finding: Finding, target: Target, text: str, session: Session) -> Judged:
     """Without a text, the probe runs as it is."""
     condition = importing(text, session) if text else AS_USUAL
-    return try_like(finding, [request_like(finding, target, condition)], session.tester)[0]
+    request = replace(request_like(finding, target, condition), plain=True)
+    return try_like(finding, [request], session.tester)[0]
 
 
 def is_mended(finding: Finding, judged: Judged, has_other_bugs: bool) -> bool:

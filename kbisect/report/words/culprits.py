@@ -17,6 +17,7 @@ from kbisect.projects import project_named
 from kbisect.report.words.commands import Invocation
 from kbisect.store.journal import Record
 from kbisect.symptoms.bounds import STEP_MULTIPLE
+from kbisect.symptoms.failures import shorten
 from kbisect.symptoms.quantity import Number, readings
 
 _WHOLE_GAP = 0.8
@@ -53,7 +54,7 @@ def forms(finding: Finding) -> list[Block]:
     if len(finding.changes) <= bool(finding.culprit):
         return []
     lines = [
-        f"from {change.commit.name}  {change.commit.subject}\n  {change.behaviour}"
+        f"from {change.commit.name}  {change.commit.subject}\n  {shorten(change.behaviour, 150)}"
         for change in finding.changes
     ]
     return [Prose("It has had several forms:"), Code("\n".join(lines))]
