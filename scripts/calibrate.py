@@ -100,30 +100,37 @@ class Row:
     changed: bool = True
     bad_if: str | None = None
 
-    def misses(self, rates: Rates, slack: float = 0) -> bool:
-        """`slack` allows for the error of a small sample."""
+    def misses(self, rates: Rates, searches: int) -> bool:
+        """Whether a sample of so many searches is worse than chance explains."""
         return (
-            rates.wrong > self.wrong + (slack if self.wrong else 0)
-            or rates.right < self.right - (slack if self.right < 1 else 0)
-            or rates.runs > self.runs * (1 + 2 * slack)
+            _is_unlikely(rates.wrong, self.wrong, searches)
+            or _is_unlikely(1 - rates.right, 1 - self.right, searches)
+            or rates.runs > self.runs * (1 + 1 / math.sqrt(searches))
         )
+
+
+def _is_unlikely(seen: float, rate: float, searches: int) -> bool:
+    """Whether a share this large comes in under 1 of 20 samples, if it truly has that rate."""
+    fewer = range(round(seen * searches))
+    chances = (math.comb(searches, n) * rate**n * (1 - rate) ** (searches - n) for n in fewer)
+    return sum(chances) > 0.95
 
 
 ROWS = (
     Row("steady, guided, its numbers repeat", race(1, values=NUMBERS), LONG, 0, 1, 8, guided=True),
-    Row("steady, guided", race(1), LONG, wrong=0, right=1, runs=11, guided=True),
-    Row("steady, guided", race(1), SHORT, wrong=0, right=1, runs=15, guided=True),
-    Row("half of all seeds", by_seed(), SHORT, wrong=0, right=0.95),
-    Row("half of all seeds, 5 commits shift the draws", by_seed(5), SHORT, wrong=0.02, right=0.9),
-    Row("a race in half of the runs, no sign", race(0.5), SHORT, wrong=0.02, right=0.9),
-    Row("that race, on a GPU", race(0.5, devices=("GPU:0",)), LONG, wrong=0.05),
-    Row("that race, random bytes as a sign", race(0.5, entropy=True), LONG, wrong=0.05),
-    Row("that race, no sign", race(0.5), LONG, wrong=0.025),
+    Row("steady, guided", race(1), LONG, wrong=0, right=1, runs=10.5, guided=True),
+    Row("steady, guided", race(1), SHORT, wrong=0, right=1, runs=13, guided=True),
+    Row("half of all seeds", by_seed(), SHORT, wrong=0, right=0.99),
+    Row("half of all seeds, 5 commits shift the draws", by_seed(5), SHORT, wrong=0.002, right=0.99),
+    Row("a race in half of the runs, no sign", race(0.5), SHORT, wrong=0.01, right=0.98),
+    Row("that race, on a GPU", race(0.5, devices=("GPU:0",)), LONG, wrong=0.02, right=0.87),
+    Row("that race, random bytes as a sign", race(0.5, entropy=True), LONG, wrong=0.02, right=0.87),
+    Row("that race, no sign", race(0.5), LONG, wrong=0.025, right=0.7),
     Row("bad fails 50%", race(0.5), LONG, 0.002, 0.998, 43.2, flaky=True),
     Row("bad fails 50%, guided", race(0.5), LONG, 0.001, 0.999, 32.9, flaky=True, guided=True),
     Row("bad fails 80%, good 10%", race(0.8, 0.1), LONG, 0.017, 0.979, 44.9, flaky=True),
-    Row("both fail 20%", race(0.2, 0.2), LONG, 0.016, runs=111.3, flaky=True, changed=False),
-    Row("both fail 30%", race(0.3, 0.3), LONG, 0.015, runs=71.9, flaky=True, changed=False),
+    Row("both fail 20%", race(0.2, 0.2), LONG, 0.016, runs=60, flaky=True, changed=False),
+    Row("both fail 30%", race(0.3, 0.3), LONG, 0.015, runs=48, flaky=True, changed=False),
     Row("both fail 50%", race(0.5, 0.5), LONG, 0.001, runs=28, flaky=True, changed=False),
     Row("bad fails 50%", race(0.5), SHORT, 0.002, 0.998, flaky=True),
     Row(
@@ -178,7 +185,7 @@ def measure(row: Row, searches: int, seed: int) -> Rates:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, help="their numbers, from 0; default: all")
-    parser.add_argument("--searches", type=int, default=1000, help="in each row")
+    parser.add_argument("--searches", type=int, default=500, help="in each row")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print("| Probe | A run | Right | Wrong commit | Mean runs | Stated, measured | Target |")
@@ -186,7 +193,8 @@ def main() -> int:
     missed = False
     for row in [ROWS[number] for number in arguments.rows] or ROWS:
         rates = measure(row, arguments.searches, arguments.seed)
-        missed |= row.misses(rates)
+        misses = row.misses(rates, arguments.searches)
+        missed |= misses
         cells = (
             f"{row.name}, `--flaky`" if row.flaky else row.name,
             {SHORT: "2 s", LONG: "10 min"}.get(int(row.seconds or 0), "5 s"),
@@ -194,7 +202,7 @@ def main() -> int:
             f"{rates.wrong:.1%}",
             f"{rates.runs:.1f}",
             f"{rates.stated:.1%}, {rates.measured:.1%}" if rates.stated else "",
-            "MISSED" if row.misses(rates) else "met",
+            "MISSED" if misses else "met",
         )
         print(f"| {' | '.join(cells)} |", flush=True)
     return int(missed)

@@ -41,9 +41,20 @@ def plain_environment():
     return env
 
 
+def and_in_full(first, *more):
+    """Cases of one test. All but the first are more of the same, and left to `--full`."""
+    as_tuples = (case if isinstance(case, tuple) else (case,) for case in more)
+    return [first, *(pytest.param(*case, marks=pytest.mark.full) for case in as_tuples)]
+
+
+def lacks(what):
+    """In CI, a test that cannot run fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
 def need(tool):
     if not (path := shutil.which(tool)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+        lacks(f"{tool} is not installed")
     return path
 
 
@@ -51,13 +62,13 @@ def python_of(version):
     """One that `scripts/pythons` has provided."""
     python = ROOT / ".venv" / "pythons" / version
     if not python.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no Python {version}")
+        lacks(f"there is no Python {version}")
     return python.resolve()
 
 
 def need_view():
     if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("this kernel refuses namespaces")
+        lacks("this kernel refuses namespaces")
 
 
 def _heed_ctrl_c():

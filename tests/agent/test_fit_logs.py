@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from tests.user import and_in_full
+
 pytestmark = pytest.mark.slow
 
 PROBE = """\
@@ -37,8 +39,7 @@ def user(user, real_keras):
     return user
 
 
-@pytest.mark.parametrize("backend", ["jax", "tensorflow", "torch"])
-@pytest.mark.full
+@pytest.mark.parametrize("backend", and_in_full("tensorflow", "jax", "torch"))
 def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
     probe = PROBE + "model.fit(x, x, batch_size=1, epochs=10**6, verbose=0)"
 
@@ -55,7 +56,7 @@ def test_names_the_quantity_and_step_of_a_nan_in_fit(user, backend):
 @pytest.mark.parametrize(
     "backend",
     [
-        pytest.param("tensorflow", marks=pytest.mark.full),
+        "tensorflow",
         "jax",
         pytest.param("torch", marks=pytest.mark.full),
     ],

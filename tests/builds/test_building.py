@@ -60,7 +60,7 @@ def test_keras_2s_script_is_never_run(user, history):
     assert not (user.signals / "harmed").exists()
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_builds_are_cached_by_content_and_can_be_cleared(user, history):
     cache = user.own_cache()
     history.commit(
@@ -79,7 +79,6 @@ def test_builds_are_cached_by_content_and_can_be_cleared(user, history):
 
 
 @pytest.mark.slow
-@pytest.mark.full
 def test_missing_requirements_go_aside_and_never_replace_the_users(user, history, index):
     packages = user.own_python()
     (packages / "theirs.py").write_text("VERSION = 1")

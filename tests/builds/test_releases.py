@@ -19,7 +19,6 @@ def published(user, index):
     return index
 
 
-@pytest.mark.full
 def test_names_the_first_bad_release_without_git(user, published):
     user.install_tool("git", "exit 1")
     done = user.search(breaks_at(3), "--releases", good="3.0", bad="latest")
@@ -68,7 +67,6 @@ def test_searches_a_backend_and_moves_keras_only_where_they_are_paired(user, pub
 
 
 @pytest.mark.parametrize("way", ["--with", "header"])
-@pytest.mark.full
 def test_runs_in_an_environment_of_its_own(user, index, way):
     index.add("helper", "1.0", {"helper.py": "LIMIT = 12"})
     index.add("helper", "2.0", {"helper.py": "LIMIT = 0"})

@@ -197,7 +197,7 @@ def test_no_release_outside_the_range_is_tried(user, history):
     assert {run["id"] for run in done.runs()} == {history[2], history[3]}
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_a_shell_script_is_a_probe_however_it_was_saved(user):
     user.write("probe.py", breaks_at("int(sys.argv[1])"))
     user.finds(

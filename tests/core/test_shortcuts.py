@@ -10,7 +10,7 @@ from kbisect.runner import hardware
 from kbisect.symptoms.chance import Hints
 from tests.core.fakes import PASSES, FakeTester, named, raises, search_with
 from tests.toys import breaks_at
-from tests.user import need_view
+from tests.user import lacks
 
 slow = pytest.mark.slow
 CALLBACKS = """\
@@ -72,7 +72,6 @@ def test_random_bytes_are_seen_and_the_last_pair_runs_in_new_interpreters(user, 
 
 
 @slow
-@pytest.mark.full
 def test_a_bug_that_half_of_all_seeds_show_is_compared_under_one_of_those(user):
     user.finds(7, "import keras, random\nassert keras.N < 7 or random.random() < 0.5")
 
@@ -94,11 +93,11 @@ def test_long_training_is_cut_short_by_guesses_that_never_decide(user, history, 
 
 
 @slow
-@pytest.mark.full
-def test_the_ends_share_the_cores_only_where_that_is_safe(user):
-    need_view()
+@pytest.mark.parametrize("view", ["1", "0"])
+def test_the_ends_share_the_cores_only_where_that_is_safe(user, view):
+    user.env["KBISECT_PRIVATE_VIEW"] = view
     if hardware.cores() < 2 or hardware.free_memory() < 8e9:
-        pytest.skip("this machine has no room for a second run")
+        lacks("this machine has no room for a second run")
     probe = """\
 import os, pathlib, time, keras
 signals = pathlib.Path(os.environ["SIGNALS"])

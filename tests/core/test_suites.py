@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.toys import breaks_at
-from tests.user import contents
+from tests.user import and_in_full, contents
 
 pytestmark = pytest.mark.slow
 
@@ -51,8 +51,10 @@ def culprits(user, done):
     }
 
 
-@pytest.mark.parametrize("how", [["tests"], ["--command", "pytest -q tests", "--jobs", "2"]])
-@pytest.mark.full
+@pytest.mark.parametrize(
+    "how", and_in_full(["tests"], ["--command", "pytest -q tests", "--jobs", "2"])
+)
+@pytest.mark.slow
 def test_each_broken_test_gets_its_commit(user, line, how):
     user.write("tests/test_model.py", TESTS)
     user.write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef limit():\n    return 5\n")
@@ -89,14 +91,12 @@ def test_one_test_can_be_named(user):
     }
 
 
-@pytest.mark.full
 def test_a_test_that_fails_only_after_another_is_found(user):
     tests = "import keras\nran = []\ndef test_a():\n    ran.append(keras.N)\n"
     tests += "def test_b():\n    assert max(ran, default=0) < 7\n"
     assert culprits(user, user.search(tests, name="test_order.py")) == {"test_b": 7}
 
 
-@pytest.mark.full
 def test_a_collection_error_and_a_crash_are_symptoms(user):
     user.write("tests/test_a.py", breaks_at(4, "import gone") + "def test_a(): pass\n")
     user.write(
@@ -110,13 +110,11 @@ def test_a_collection_error_and_a_crash_are_symptoms(user):
     assert "test_b: crashes the whole run with SIGABRT" in done.report
 
 
-@pytest.mark.full
 def test_a_conftest_that_breaks_is_a_failure_of_the_whole_run(user):
     user.write("conftest.py", breaks_at(7))
     assert "ValueError: it is broken" in user.finds(7, "def test_a(): pass", name="test_a.py").out
 
 
-@pytest.mark.full
 def test_unittest_as_a_command(user):
     tests = "import unittest, keras\nclass Checks(unittest.TestCase):\n"
     tests += "    def test_a(self): self.assertLess(keras.N, 5)\n"
@@ -143,7 +141,6 @@ def test_pytest_goes_on_the_side(user):
     assert not contents(packages)
 
 
-@pytest.mark.full
 def test_a_test_from_the_history_runs_against_every_build(user, history):
     history.steps(4)
     test = "import keras\ndef test_new(limit):\n    assert keras.N < limit\n"

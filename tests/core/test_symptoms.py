@@ -3,6 +3,7 @@ import pytest
 from kbisect.symptoms import bounds
 from kbisect.symptoms.kinds import automatic
 from tests.toys import breaks_at
+from tests.user import and_in_full
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +32,6 @@ def test_steps_sets_how_far_a_good_run_goes(user):
     assert "stopped after 60 steps" in done.report
 
 
-@pytest.mark.full
 def test_lists_other_differences_and_reuses_the_ends(user):
     probe = breaks_at(4, "import warnings; warnings.warn(f'The structure of {keras.N} is off')")
     probe += "print('total:', 28 if keras.N >= 9 else 14)\n"
@@ -70,7 +70,6 @@ def test_a_value_that_cannot_tell_the_ends_apart_names_nothing(user, printed, re
 @pytest.mark.parametrize(
     ("symptom", "cost"), [("memory", "held = b'x' * 200_000_000"), ("slower", "time.sleep(3)")]
 )
-@pytest.mark.full
 def test_costs_are_judged_only_on_plain_runs(user, symptom, cost):
     done = user.finds(12, breaks_at(12, cost), "--bad-if", symptom, "--jobs", "2")
 
@@ -80,7 +79,6 @@ def test_costs_are_judged_only_on_plain_runs(user, symptom, cost):
     assert all(run["timed"] and not run["traced"] and not run["warm"] for run in judged)
 
 
-@pytest.mark.full
 def test_a_hang_is_reported_with_the_stuck_stack(user):
     probe = "def wait_for_ever():\n    time.sleep(600)\n" + breaks_at(12, "wait_for_ever()")
     done = user.finds(12, probe, "--timeout", "3")
@@ -156,8 +154,7 @@ assert keras.N < 5 or (count + (keras.N < 12)) % 2 == 0
 """
 
 
-@pytest.mark.parametrize("option", ["--flaky", "--cold", "--verbose"])
-@pytest.mark.full
+@pytest.mark.parametrize("option", and_in_full("--flaky", "--cold", "--verbose"))
 def test_a_flaky_probe_is_noticed_with_or_without_the_flag(user, option):
     done = user.finds(5, EVERY_OTHER_RUN, option)
     assert done.result["confidence"] >= 0.97

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from tests.toys import breaks_at
-from tests.user import contents, new_python, python_of, site_packages
+from tests.user import and_in_full, contents, new_python, python_of, site_packages
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,6 @@ def test_one_package_is_narrowed_to_its_release_and_the_rest_is_never_fetched(up
     assert upgrade.search(probe).runs() == done.runs()
 
 
-@pytest.mark.full
 def test_two_that_fail_only_together(upgrade):
     for name in "abcd":
         upgrade.add(name)
@@ -89,7 +88,6 @@ def test_a_package_that_came_or_went(upgrade, was_added):
     assert ("uninstall -y extra" if was_added else "install 'extra==1.0'") in done.out
 
 
-@pytest.mark.full
 def test_packages_in_lockstep_move_together(upgrade):
     upgrade.add("front", (1, 2, 3), "import lib\nassert lib.V == V", lambda n: [f"lib=={n}.0"])
     upgrade.add("lib", (1, 2, 3))
@@ -111,7 +109,6 @@ def test_a_mix_that_does_not_import_is_a_skip(upgrade, culprit, more):
     assert "skip" in [run["verdict"] for run in done.runs()]
 
 
-@pytest.mark.full
 def test_keras_goes_on_to_the_commit(upgrade, index, line):
     upgrade.add("a")
     index.add_keras("3.0.0", 0)
@@ -129,7 +126,6 @@ def test_keras_goes_on_to_the_commit(upgrade, index, line):
     assert "The smallest change" in upgrade.user.kbisect("explain", done.folder).out
 
 
-@pytest.mark.full
 def test_a_folder_needs_no_index(upgrade, user, index):
     upgrade.add("a")
     good = new_python(user.folder.parent / "good")
@@ -160,8 +156,7 @@ def test_a_flaky_probe(upgrade):
     assert (blamed(done), done.result["confidence"] > 0.9) == (["b"], True)
 
 
-@pytest.mark.parametrize("then", ["assert late.V == 1", "print(late.V)"])
-@pytest.mark.full
+@pytest.mark.parametrize("then", and_in_full("assert late.V == 1", "print(late.V)"))
 def test_every_cause_is_found_and_the_pin_mends_them_all(upgrade, then):
     upgrade.add("early", (1, 2, 3))
     upgrade.add("late")

@@ -111,7 +111,6 @@ def test_a_build_that_vanishes_during_its_run_is_no_verdict(user, line):
     assert user.true_verdicts(done, 9)
 
 
-@pytest.mark.full
 def test_two_searches_share_a_cache(user, line):
     user.own_cache()
     processes = {}

@@ -52,7 +52,6 @@ def test_a_signal_ends_the_probe_and_keeps_the_finished_runs(user, number, statu
     assert len(done.runs("end")) == 2
 
 
-@pytest.mark.full
 def test_a_paused_search_goes_on_from_a_read_only_copy_elsewhere(user, line):
     done = user.finish(held_search(user, "--budget", "10s"), status=4)
     assert (done.result["outcome"], done.result["suspects"]) == ("paused", line[1:])

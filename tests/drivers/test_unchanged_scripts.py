@@ -47,7 +47,6 @@ def test_a_commit_that_reshuffles_random_numbers_is_not_blamed(user):
 
 
 @slow
-@pytest.mark.full
 def test_each_run_has_a_recorded_seed_and_the_scripts_own_seed_wins(user):
     user.python = sys.executable
     probe = """\
@@ -75,7 +74,6 @@ def test_the_good_version_may_be_the_one_that_raises(user):
 
 
 @slow
-@pytest.mark.full
 def test_a_backend_that_fits_goes_on_the_side(user, history, index):
     packages = user.own_python()
     (packages / "jax.py").write_text("")
@@ -125,7 +123,6 @@ def test_the_last_screen_has_the_answer_and_the_next_step(user, history):
 
 
 @slow
-@pytest.mark.full
 def test_explain_advises_a_newer_release_that_is_clean(user, history):
     history.commit("Guilty", BUG, tag="v3.1.0")
     history.commit("Fix", {"keras/core.py": "def works():\n    return 1\n"}, tag="v3.2.0")
@@ -165,7 +162,6 @@ def run_as_printed(user, text, which="run"):
 
 
 @slow
-@pytest.mark.full
 def test_suggested_commands_run_as_printed(user, history, index):
     (user.own_python() / "only_here.py").write_text("")
     history.steps(1, tag="v3.1.0")

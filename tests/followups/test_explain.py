@@ -21,7 +21,6 @@ def explain(user, *options, status=0):
 
 
 @pytest.mark.parametrize("jobs", ["1", "3"])
-@pytest.mark.full
 def test_finds_the_hunks_the_patch_and_the_releases(user, history, jobs):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
     history.commit("Guilty", {"keras/core.py": AFTER, "keras/c.py": "C = 1\n", "docs/a.md": "a\n"})
@@ -75,7 +74,6 @@ def test_a_fix_that_is_released_is_not_said_to_be_on_its_way(user, history):
     assert f"--good 3.1.0 --bad {history[1][:12]}" in done.out
 
 
-@pytest.mark.full
 def test_undoes_the_whole_commit_if_its_other_hunks_need_the_smallest_change(user, history):
     history.commit("Before", {"keras/core.py": BEFORE}, tag="v3.0.1")
     history.commit("Guilty", {"keras/core.py": AFTER.replace("B = 2", "B = helper")}, tag="v3.1.0")
@@ -99,14 +97,12 @@ def test_applies_a_fix_to_the_bad_end_and_notices_its_cherry_pick(user, history)
     assert "has a cherry-pick of it" in done.report
 
 
-@pytest.mark.full
 def test_a_budget_pauses_it(user):
     user.finds(12, breaks_at(12))
     assert "To go on, run" in explain(user, "--budget", "0.001", status=4).out
     assert explain(user).result["explanation"]
 
 
-@pytest.mark.full
 def test_refuses_a_search_without_a_culprit_or_with_a_changed_probe(user):
     user.search("import keras", status=1)
     assert "`explain` has nothing to start from" in explain(user, status=2).err

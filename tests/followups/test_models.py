@@ -7,7 +7,9 @@ from importlib.metadata import version
 
 import pytest
 
-pytestmark = pytest.mark.full
+from tests.user import and_in_full
+
+pytestmark = pytest.mark.slow
 
 START = "import keras\nimport numpy as np\nfrom keras import layers\n"
 SEQUENTIAL = """\
@@ -40,14 +42,16 @@ def user(user, real_keras):
     return user
 
 
-@pytest.mark.parametrize("name", ["net.keras", "net.h5"])
-def test_a_saved_model_is_a_probe_and_stays_out_of_the_report(user, name):
+@pytest.mark.parametrize(
+    ("name", "backend"), and_in_full(("net.keras", "tensorflow"), ("net.h5", "jax"))
+)
+def test_a_saved_model_is_a_probe_and_stays_out_of_the_report(user, name, backend):
     saving = f"{START}{SEQUENTIAL.format(SHIFT)}model.save({name!r})"
-    env = {**user.env, "KERAS_BACKEND": "jax"}
+    env = {**user.env, "KERAS_BACKEND": backend}
     subprocess.run([sys.executable, "-c", saving], cwd=user.folder, env=env, check=True)
     saved = (user.folder / name).read_bytes()
 
-    done = user.finds(2, None, "--backend", "jax", name=name, **ENDS)
+    done = user.finds(2, None, "--backend", backend, name=name, **ENDS)
 
     divergence = done.result["divergence"]
     assert (divergence["layer"], divergence["stage"]) == ("shift", "output")
@@ -65,6 +69,7 @@ def test_a_saved_model_is_a_probe_and_stays_out_of_the_report(user, name):
     [("tensorflow", SUBCLASSED), ("jax", SUBCLASSED), ("torch", SEQUENTIAL)],
     ids=["tensorflow", "jax", "torch"],
 )
+@pytest.mark.full
 def test_explain_names_the_setting_and_no_later_layer(user, backend, model):
     probe = START + model.format("layers.LeakyReLU(name='bend')") + TRAINS
 
@@ -77,6 +82,7 @@ def test_explain_names_the_setting_and_no_later_layer(user, backend, model):
     }
 
 
+@pytest.mark.full
 def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
     probe = START + SEQUENTIAL.format("layers.BatchNormalization()") + TRAINS
     probe += "from keras.number import N\nassert N == 0\n"
@@ -87,6 +93,7 @@ def test_a_model_that_both_versions_agree_on_is_not_blamed(user):
     assert "No layer is to blame" in done.report
 
 
+@pytest.mark.full
 def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user):
     probe = START + (
         "memory = layers.ConvLSTM2D(2, 1, name='memory')\n"
@@ -107,6 +114,7 @@ def test_a_change_in_the_rewrite_comes_with_its_layer_and_a_tested_way_back(user
     assert "from keras import layers  ->  from tf_keras import layers" in done.text
 
 
+@pytest.mark.full
 def test_each_shape_of_input_is_compared_with_its_mask(user):
     probe = START + (
         "class Masked(layers.Layer):\n"

@@ -21,7 +21,6 @@ def upstream(user, history):
     return history
 
 
-@pytest.mark.full
 def test_clones_once_and_fetches_only_a_missing_ref(user, upstream):
     hook = user.write("../hooks/reference-transaction", "#!/bin/sh\nexit 1\n")
     hook.chmod(0o755)
@@ -44,7 +43,6 @@ def test_offers_releases_when_the_history_is_out_of_reach(user, upstream):
     assert f"--bad v3.1.0 --python {user.python} --releases probe.py" in done.err
 
 
-@pytest.mark.full
 def test_a_clone_or_fetch_that_breaks_off_is_taken_up_again(user, upstream):
     breaking = user.write(
         "../gitconfig", '[uploadpack]\npackObjectsHook = "f() { $@ | head -c 200; }; f"'
@@ -82,7 +80,6 @@ def test_says_that_uncommitted_changes_are_not_tested(user, history):
     assert "has uncommitted changes" in user.finds(1, None).report
 
 
-@pytest.mark.full
 def test_a_blobless_clone_is_only_read_and_unpushed_work_gets_no_link(user, history):
     history.steps(3)
     history.git("config", "uploadpack.allowFilter", "true")

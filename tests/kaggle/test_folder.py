@@ -82,7 +82,6 @@ def test_a_local_clone_needs_the_offline_folder(user, line):
     assert "--offline" in write(user, "--repo", line.folder, status=2).err
 
 
-@pytest.mark.full
 def test_the_notebook_carries_kbisect_and_goes_on_from_its_earlier_output(user, line, kaggle_like):
     user.write("helper.py", "LIMIT = 7")
     user.write("probe.py", "from helper import LIMIT\n" + breaks_at("LIMIT"))

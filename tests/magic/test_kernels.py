@@ -69,6 +69,21 @@ def test_a_cell_is_the_probe_and_an_interrupt_loses_nothing(user, line, python):
     assert "Traceback" not in interrupted + refused
 
 
+def test_a_cell_that_trains_on_tensorflow(user, real_keras):
+    where = f"--repo {real_keras.folder} --good 3.1 --bad 3.2 --backend tensorflow"
+    cells = notebook(
+        "%load_ext kbisect",
+        "import numpy as np\nx = np.ones((4, 1))",
+        f"%%kbisect {where}\nimport keras\nmodel = keras.Sequential([keras.layers.Dense(1)])\n"
+        "model.compile('sgd', keras.losses.Huber())\nmodel.fit(x, x)",
+    )
+
+    shown = execute(kernel_for(cells), user)[-1]
+
+    assert f"first bad commit is {real_keras[2][:12]}" in shown
+    assert "Huber cannot take these labels" in shown
+
+
 def test_a_shell_line_prints_plain_lines_and_never_asks(user, line):
     user.write("probe.py", breaks_at(7))
     command = f"!{sys.executable} -m kbisect {' '.join(map(str, user.arguments()))}"

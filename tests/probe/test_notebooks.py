@@ -29,7 +29,6 @@ def test_leaves_out_what_would_install_keras_or_a_backend(line, kept):
 
 
 @pytest.mark.slow
-@pytest.mark.full
 def test_runs_the_code_cells_and_names_the_failing_line(user):
     user.python = sys.executable
     cells = saved(

@@ -119,7 +119,6 @@ def test_a_version_from_git_is_that_of_each_commit(user):
     assert search(user, probe).culprit == history[2]
 
 
-@pytest.mark.full
 def test_explain_and_shrink_work_on_it(user):
     gadget_history(user, {"pyproject.toml": FLIT})
     installed(user)
@@ -133,7 +132,6 @@ def test_explain_and_shrink_work_on_it(user):
     assert "keras" not in script
 
 
-@pytest.mark.full
 def test_an_address_from_metadata_is_not_cloned_without_a_terminal(user):
     history, cache = with_address(user), user.own_cache()
 
@@ -165,7 +163,6 @@ def test_a_terminal_is_shown_the_address_once(user):
     assert search(user, None).culprit == history[2]
 
 
-@pytest.mark.full
 def test_an_installed_compiled_package_is_refused_with_a_command_that_works(user, index):
     gadget_history(user, {"pyproject.toml": FLIT})
     installed(user, tag="cp311-abi3-linux_x86_64")

@@ -40,7 +40,6 @@ def moved_on(user, history, index):
 
 
 @slow
-@pytest.mark.full
 def test_a_package_that_has_moved_on_is_fitted_to_the_good_end(user, moved_on):
     done = user.finds(2, moved_on, good="3.1", bad="3.2")
     assert "Your lib 2.1 does not fit these versions of Keras, so the runs use lib==1.1" in done.out

@@ -12,6 +12,7 @@ import pytest
 
 from kbisect.agent.files import syscalls
 from tests.runner.ways import choose
+from tests.user import lacks
 
 pytestmark = pytest.mark.slow
 SEEDS = int(os.environ.get("TEST_TREES", 15))
@@ -86,8 +87,9 @@ def test_random_operations_leave_contents_modes_and_links(user, way, means, othe
     "machine, header", [("x86_64", "*/asm/unistd_64.h"), ("aarch64", "asm-generic/unistd.h")]
 )
 def test_the_calls_have_the_kernels_own_numbers(machine, header):
-    if not (file := next(Path("/usr/include").glob(header), None)):
-        pytest.skip("the kernel's headers for that machine are not installed")
+    file = next(Path("/usr/include").glob(header), None)
+    if not file:
+        lacks("the kernel's headers for that machine are not installed")
     defined = re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", file.read_text())
     kernels = {name: int(number) for name, number in defined}
     newest = max(number for name, number in kernels.items() if name != "syscalls")

@@ -8,7 +8,7 @@ import pytest
 
 from kbisect.probe import sources
 from tests.toys import breaks_at
-from tests.user import contents
+from tests.user import and_in_full, contents
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,6 @@ def test_finds_the_culprit(user, probe):
     assert "discarded" not in done.text
 
 
-@pytest.mark.full
 def test_runs_as_python_would_and_subprocesses_see_the_build(user):
     user.finds(12, AS_PYTHON_WOULD + breaks_at(12), "--", "--size", "a b")
 
@@ -94,8 +93,7 @@ def test_its_pip_install_changes_neither_the_environment_nor_the_keras_under_tes
     assert not contents(packages)
 
 
-@pytest.mark.parametrize("megabytes", [30, 2000])
-@pytest.mark.full
+@pytest.mark.parametrize("megabytes", and_in_full(30, 2000))
 def test_a_flood_of_output_is_cut_in_the_log_and_never_held_in_memory(user, megabytes):
     flood = f"for _ in range({megabytes}): print(('word ' * 200 + '\\n') * 1000)\n"
     user.write("probe.py", "print('first')\n" + breaks_at(12, flood + "    sys.exit('last')"))

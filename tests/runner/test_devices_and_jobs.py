@@ -84,7 +84,6 @@ def test_a_run_that_fell_back_to_the_cpu_is_no_verdict(user):
     assert not user.journal()
 
 
-@pytest.mark.full
 def test_a_managed_environment_keeps_the_gpu(user, index):
     have_gpus(user, 1)
     index.add("jax", "0.4.35", {"old_jax.py": ""}, ["cuda; extra == 'cuda12'"], extra="cuda12")

@@ -12,7 +12,6 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("view", ["1", "0"])
-@pytest.mark.full
 def test_an_install_happens_once_and_adds_only_what_is_lacking(user, index, view):
     user.env["KBISECT_PRIVATE_VIEW"] = view
     packages = user.own_python()
@@ -46,7 +45,6 @@ files.download("limit.txt")
 """
 
 
-@pytest.mark.full
 def test_colabs_helpers_work_where_they_can(user):
     user.env["MORE"] = "2"
     probe = COLAB + breaks_at("LIMIT")

@@ -28,7 +28,6 @@ def test_the_backend_is_imported_once_and_again_only_near_the_culprit(user, impo
     assert imports() == 1 + len(user.ran_plain()) < len(user.journal())
 
 
-@pytest.mark.full
 def test_a_notebook_starts_warm_too(user, imports):
     packages = next(user.python.parent.parent.glob("lib/*/site-packages"))
     (packages / "ipython.pth").write_text(sysconfig.get_path("purelib"))
@@ -75,7 +74,6 @@ def test_fast_runs_that_mislead_are_discarded(user, imports, when_forked):
 
 
 @pytest.mark.parametrize(("start", "stays_warm"), [("", True), ("random.random()", False)])
-@pytest.mark.full
 def test_a_backend_that_draws_as_it_is_imported_hides_no_small_change(user, start, stays_warm):
     (user.own_python() / "jax.py").write_text("import random\nrandom.random()\n")
     probe = f"import random\n{start}\nimport jax, keras\n"

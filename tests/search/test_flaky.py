@@ -25,9 +25,10 @@ def _case(row):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("row", [_case(row) for row in calibrate.ROWS])
-def test_a_seeded_sample_comes_near_the_calibration_target(row):
-    rates = calibrate.measure(row, 20 if row.runs > 50 else 30, seed=1)
-    assert not row.misses(rates, slack=0.1), rates
+def test_a_seeded_sample_agrees_with_the_calibration_target(row):
+    searches = 20 if row.runs > 50 else 30
+    rates = calibrate.measure(row, searches, seed=1)
+    assert not row.misses(rates, searches), rates
 
 
 @pytest.mark.parametrize("slots", [1, 3])

@@ -181,7 +181,6 @@ def test_an_idle_core_gets_the_run_that_is_likeliest_to_come_next():
 @pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans(), st.sampled_from([2, MINUTES]))
-@pytest.mark.full
 def test_guesses_that_follow_another_commit_never_decide(culprit, drifts, broke, seconds):
     question = chain(40, seconds, broke=broke, saving=0.9)
     evidence = ends_of(question)

@@ -129,7 +129,7 @@ def test_a_caught_error_may_be_reworded():
     assert named(search(rule)) == [5]
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_chance_is_never_blamed_and_a_real_drop_is_found():
     dice = random.Random(0)
 
@@ -137,9 +137,8 @@ def test_chance_is_never_blamed_and_a_real_drop_is_found():
         return prints(f"accuracy {dice.gauss(mean, 0.02):.{digits}f}", draws=str(dice.random()))
 
     for digits in (1, 2, 4) * 100:
-        assert named(search(lambda n, digits=digits: scored(0.9, digits))) not in [
-            [n] for n in range(17)
-        ]
+        endings = search(lambda n, digits=digits: scored(0.9, digits))
+        assert {ending.outcome for ending in endings} == {"no-difference"}
     answers = [named(search(lambda n: scored(0.9 if n < 11 else 0.5, 4)))[0] for _ in range(100)]
     assert answers == [11] * 100
 

@@ -86,7 +86,6 @@ def test_a_project_becomes_one_script_with_nothing_private(user, project, tmp_pa
     assert any("reproducer.py" in n for n in zipfile.ZipFile(user.out / "report.zip").namelist())
 
 
-@pytest.mark.full
 def test_it_pauses_and_resumes_without_repeating_a_run(user, project):
     user.finds(1, None)
     assert "budget" in user.kbisect("shrink", user.out, "--budget", "0.001", status=4).out
@@ -163,7 +162,6 @@ def test_a_bug_that_needs_the_data_says_so_and_holds_none(user, history):
     assert "Confidential" not in reproducer(user)
 
 
-@pytest.mark.full
 def test_a_flaky_symptom_is_refused_with_the_reason(user, broken):
     assert "kbisect shrink" not in user.finds(1, CHECKS, "--flaky").out
 

@@ -13,7 +13,7 @@ from kbisect.agent.files.undo_log import LARGE
 from tests.runner.files.searches import kept, outside, short_search
 from tests.runner.ways import choose
 from tests.toys import breaks_at
-from tests.user import contents, need_view
+from tests.user import and_in_full, contents, need_view
 
 pytestmark = pytest.mark.slow
 
@@ -29,8 +29,7 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("how", ["view", "listener", "hooks"])
-@pytest.mark.full
+@pytest.mark.parametrize("how", and_in_full("listener", "view", "hooks"))
 def test_no_writer_harms_any_place(user, how):
     choose(how, user, ordinary=True)
     user.python = sys.executable
@@ -243,7 +242,6 @@ os.system(f"touch {tempfile.mkdtemp()}/native")
     assert list(theirs.parent.iterdir()) == [theirs]
 
 
-@pytest.mark.full
 def test_clearing_and_starting_over_leave_the_users_files(user):
     user.env["KBISECT_CACHE"], user.out = str(user.folder), user.folder
     short_search(user, "")

@@ -83,7 +83,6 @@ assert open("{path}").read() == "minemore"
 """
 
 
-@pytest.mark.full
 def test_jobs_that_share_a_file_give_true_verdicts(user, way):
     shared = outside(user, "checkpoint", "mine")
     done = user.finds(7, sharing(shared) + breaks_at(7), "--jobs", "3")
