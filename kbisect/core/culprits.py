@@ -10,7 +10,7 @@ from kbisect.core.ends import compare_ends
 from kbisect.core.goal import Goal
 from kbisect.core.narrowing import Task, narrow
 from kbisect.core.route import choose_route
-from kbisect.core.weights import weigh
+from kbisect.core.suspects import weigh
 from kbisect.history.suspicion import Trace
 from kbisect.model.events import Emit, Notice
 from kbisect.model.result import Reason

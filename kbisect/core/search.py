@@ -9,8 +9,8 @@ from dataclasses import replace
 from kbisect.core.answer import Answer, Finding, NoDifference
 from kbisect.core.culprits import find_culprits
 from kbisect.core.goal import Goal
-from kbisect.core.symptoms import find_difference
-from kbisect.core.weights import trace_of
+from kbisect.core.comparing import find_difference
+from kbisect.core.suspects import trace_of
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit
 from kbisect.model.target import Target

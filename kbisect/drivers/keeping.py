@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kbisect.core.answer import Answer, NoDifference
-from kbisect.core.dead_ends import is_users_fault
+from kbisect.core.second_tries import is_users_fault
 from kbisect.core.stored import as_stored
 from kbisect.followups import FOLLOW_UPS, FollowUp
 from kbisect.model.errors import BadInput, KbisectError, OutOfTime, machine_errors

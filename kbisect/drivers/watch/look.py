@@ -8,8 +8,8 @@ from kbisect.core.ends import compare_ends
 from kbisect.core.evidence import request_like, try_like
 from kbisect.core.goal import Goal
 from kbisect.core.preparation import goal_of
-from kbisect.core.symptoms import announce
-from kbisect.core.weights import trace_of
+from kbisect.core.comparing import announce
+from kbisect.core.suspects import trace_of
 from kbisect.drivers.watch.memory import Breakage, Memory
 from kbisect.model.errors import OutOfTime
 from kbisect.model.observation import Observation

@@ -1,7 +1,7 @@
 """From the ends that the user named, to two that differ and the symptoms between them."""
 
 from kbisect.core.answer import Compared, Difference, Ends, NoDifference
-from kbisect.core.dead_ends import came_and_went, runnable_good_end
+from kbisect.core.second_tries import came_and_went, runnable_good_end
 from kbisect.core.ends import compare_ends
 from kbisect.core.goal import Goal
 from kbisect.core.good_end import find_good_end
