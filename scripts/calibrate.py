@@ -15,7 +15,7 @@ from kbisect.model.observation import Observation
 from kbisect.search.graph import Graph
 from kbisect.search.steps import Found, Question
 from kbisect.session.tester import Request
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 
 sys.path.append(str(Path(__file__).parent.parent))
 fakes = import_module("tests.core.fakes")
@@ -158,7 +158,7 @@ def _search(row: Row, dice: random.Random) -> tuple[int, Found | None, int]:
         return replace(made, seconds=row.seconds or made.seconds)
 
     tester = fakes.FakeTester(run, warm=not row.flaky)
-    hints = Hints(row.flaky)
+    hints = ChanceHints(row.flaky)
     trace = not row.bad_if
     first = fakes.search_with(tester, COMMITS, row.bad_if, hints, scores, trace)[0]
     found = None if first.reason else Found(first.suspects[0], first.certainty)

@@ -1,4 +1,4 @@
-"""What a search finds. It holds facts and no words, and is stored as soon as it is known."""
+"""What a search finds. It is stored as soon as it is known, and `report/` words it later."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ class Difference:
     ends: Ends
     symptoms: tuple[Symptom, ...]  # the main one first
     unsearched: tuple[str, ...] = ()  # descriptions of lesser differences
-    weight: Weight = field(default=Weight())
+    weight: Weight = field(default=Weight())  # how much the main one would matter to the user
     nearer_bad: Target | None = None  # a version between the ends that is known to be bad too
 
     @property
@@ -131,9 +131,9 @@ class Finding:
     changes: tuple[Change, ...] = ()  # one for each form of the symptom, oldest first
     neighbours: tuple[tuple[str, ...], ...] = ()  # next to the suspects, on their good side
     positions: dict[str, float] = field(default_factory=dict)  # of the tested commits, 0 to 1
-    without_shortcuts: bool = False  # runs with those disagreed with the others, and do not count
-    is_earlier: bool = False  # it says why another culprit's neighbour is unlike the good end
-    after_rewrite: Observation | None = None  # a run of the first release after the rewrite
+    shortcuts_misled: bool = False  # plain runs disagreed with the others, so only they count
+    is_earlier: bool = False  # found because the commit before another culprit was not good either
+    after_rewrite: Observation | None = None  # a run of the first release of a rewrite, as 3.0.0
 
     @property
     def sides(self) -> tuple[Target, Target]:

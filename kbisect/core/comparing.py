@@ -1,16 +1,16 @@
 """From the ends that the user named, to two that differ and the symptoms between them."""
 
 from kbisect.core.answer import Compared, Difference, Ends, NoDifference
-from kbisect.core.second_tries import came_and_went, runnable_good_end
 from kbisect.core.ends import compare_ends
 from kbisect.core.goal import Goal
 from kbisect.core.good_end import find_good_end
+from kbisect.core.second_tries import came_and_went, runnable_good_end
 from kbisect.core.wheel_check import compare_wheels
 from kbisect.model.events import Emit, Note, Notice, Step
 from kbisect.model.result import Reason
 from kbisect.model.target import Target
 from kbisect.model.units import listing, plural
-from kbisect.projects.backends import FITTING
+from kbisect.projects.backends import KNOWN_TO_WORK
 from kbisect.session.catalog import Catalog
 from kbisect.session.tester import Tester
 from kbisect.symptoms import startup
@@ -60,8 +60,8 @@ def _warn_of_mistakes(ends: Ends, goal: Goal, catalog: Catalog, emit: Emit) -> N
         )
         emit(Notice(said))
     needed = catalog.missing_companion(ends.bad, ends.bad_run)
-    backend = startup.unfit_backend(ends.bad_run)
+    backend = startup.mismatched_backend(ends.bad_run)
     if backend and not needed:
-        needed = FITTING[backend]
+        needed = KNOWN_TO_WORK[backend]
     if ends.bad_run.failed and needed:
         emit(Note(f"This failure may not be the one that you mean. If not, add --with '{needed}'"))

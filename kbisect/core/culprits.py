@@ -30,13 +30,13 @@ def find_culprits(
     @cache
     def question_of(route: Route) -> Question:
         question = weigh(route, trace, ends.only_good_fails, catalog, emit)
-        return shortcuts.priced(question, difference, goal)
+        return shortcuts.with_run_cost(question, difference, goal)
 
     findings: dict[int, Finding] = {}
     tasks: dict[int, Task] = {}
     for index, symptom in enumerate(difference.symptoms):
         route = choose_route(replace(difference, symptoms=(symptom,)), goal, catalog, tester, emit)
-        if isinstance(route, Finding):
+        if isinstance(route, Finding):  # there is no stretch of history to search
             findings[index] = route
         elif not question_of(route).graph.candidates:
             findings[index] = Finding(ends, symptom, route, "inconclusive", Reason.SAME_FILES)
@@ -63,7 +63,7 @@ def find_culprits(
 def _further_task(
     so_far: list[Finding], question_of: Callable[[Route], Question], tester: Tester, emit: Emit
 ) -> Task | None:
-    """There is one if the commit next to the last finding is not like the good end either."""
+    """The search for an older form of the same bug, if the commit before this form shows one."""
     last = so_far[-1]
     form = forms.next_form(last, len(so_far), tester)
     if form is None:
@@ -73,16 +73,18 @@ def _further_task(
         emit(Notice(f"{form.shown_at.name} is not good either: {form.symptom.description}"))
         route = route.with_bad(form.shown_at)
     else:
-        so_far.pop()  # the same search is made again, with other verdicts
+        # What that commit did was a one-off. Such runs now count as skips, so this search is void.
+        so_far.pop()
     return Task(last.ends, form.symptom, route, question_of(route))
 
 
 def with_earlier_changes(
     answer: Answer, goal: Goal, catalog: Catalog, tester: Tester, emit: Emit
 ) -> Answer:
-    """A culprit's parent may lack the symptom that was asked for, and still be unlike the good end.
+    """Adds a finding where a culprit's parent is already unlike the good end in another way.
 
-    The user may well mean the commit at which that began, so it is found too.
+    Unlike a form, that does not replace the culprit: the user named their symptom with --bad-if,
+    or the script fails further on. But they may well mean it.
     """
     findings = list(answer.findings)
     checked = set()
@@ -110,7 +112,7 @@ def _unlike_good_end(finding: Finding, goal: Goal, tester: Tester) -> Difference
     wanted = finding.symptom.unlike_good(finding.ends.good_run, neighbour.run)
     if wanted is None:
         return None
-    goal = replace(goal.on_the_way(), wanted=wanted, trace=False)
+    goal = replace(goal.with_fewer_repeats(), wanted=wanted, trace=False)
     compared = compare_ends(finding.ends.good, neighbour.target, goal, tester)
     if isinstance(compared, Difference):
         return replace(compared, symptoms=compared.symptoms[:1])

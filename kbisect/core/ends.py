@@ -26,7 +26,7 @@ def compare_ends(good: Target, bad: Target, goal: Goal, tester: Tester) -> Compa
     runs = _EndRuns(good, bad, goal, tester)
     while True:
         compared = _compare_once(runs, goal, tester)
-        if goal.fits_bad_end and may_be_unfit(compared.ends):
+        if goal.may_downgrade and may_be_mismatched(compared.ends):
             return NoDifference(compared.ends, Reason.SKIPPED)
         doubted = good if _doubts_good_end(compared) else bad
         if runs.repeats[doubted] + 1 >= _runs_needed(compared, goal):
@@ -39,14 +39,16 @@ def compare_ends(good: Target, bad: Target, goal: Goal, tester: Tester) -> Compa
     return replace(compared, symptoms=symptoms)
 
 
-def may_be_unfit(ends: Ends) -> bool:
+def may_be_mismatched(ends: Ends) -> bool:
     """Whether the bad end may fail only because a package of the user's is newer than it."""
-    if not startup.moved_on(ends.bad_run) or _both_complain_alike(ends.bad_run, ends.good_run):
+    if not startup.mismatched_module(ends.bad_run) or _both_complain_alike(
+        ends.bad_run, ends.good_run
+    ):
         return False
     good_version = as_version(ends.good_run.version)
     bad_version = as_version(ends.bad_run.version)
     is_newer = good_version and bad_version and bad_version > good_version
-    return bool(startup.unfit_backend(ends.bad_run)) or not is_newer
+    return bool(startup.mismatched_backend(ends.bad_run)) or not is_newer
 
 
 class _EndRuns:
@@ -98,7 +100,7 @@ def _runs_needed(compared: Compared, goal: Goal) -> int:
         return goal.tries(ends) if ends.only_good_fails else 1
     if wanted.by_person or isinstance(wanted, Quantity) or compared.reason is Reason.SKIPPED:
         return 1
-    if startup.moved_on(ends.good_run) or startup.missing_module(ends.good_run):
+    if startup.mismatched_module(ends.good_run) or startup.missing_module(ends.good_run):
         return 1  # luck has no part in that
     both_pass = compared.reason is Reason.BOTH_GOOD
     if both_pass and not wanted.any_output and table.hints(ends.good_run, ends.bad_run):
@@ -138,7 +140,7 @@ def _with_whatever_differs(compared: Compared, goal: Goal, tester: Tester) -> Co
     ran_tests = bool(good.tests and bad.tests)
     # A script that catches the error, or a run of tests, goes on although a package does not fit.
     went_on = ran_tests or not good.failed
-    if went_on and startup.moved_on(good) and not _both_complain_alike(good, bad):
+    if went_on and startup.mismatched_module(good) and not _both_complain_alike(good, bad):
         return NoDifference(ends, Reason.SKIPPED)
     if ran_tests:
         return _by_tests(ends, goal.limits) or compared
@@ -172,7 +174,9 @@ def _by_missing_failure(ends: Ends, limits: Limits) -> Difference | None:
 
 def _both_complain_alike(run: Observation, other: Observation) -> bool:
     """A script may go on after the same complaint about a package at both ends."""
-    return not startup.unfit_backend(run) and startup.moved_on(run) == startup.moved_on(other)
+    return not startup.mismatched_backend(run) and startup.mismatched_module(
+        run
+    ) == startup.mismatched_module(other)
 
 
 def _as_answered(ends: Ends, goal: Goal) -> Compared:

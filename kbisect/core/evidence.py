@@ -13,12 +13,15 @@ from kbisect.session.tester import AS_USUAL, Condition, Request, Tester
 from kbisect.store.journal import Record
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.chance import Hints, SignsOfChance
+from kbisect.symptoms.chance import ChanceHints, SignsOfChance
 from kbisect.symptoms.kinds.tests import Tally
 
 
 def trial_of(record: Record, symptom: Symptom) -> Trial | None:
-    """What a run tells the search about this symptom. `Symptom.judge` gives the verdict."""
+    """What a run tells the search about this symptom. `Symptom.judge` gives the verdict.
+
+    While looking for where one form of a bug began, a run with another form counts as good.
+    """
     run = record.run
     verdict = symptom.judge_or_guess(run) if record.is_evidence else None
     if verdict is None:
@@ -30,10 +33,10 @@ def trial_of(record: Record, symptom: Symptom) -> Trial | None:
     return Trial(record.target.id, value, run.plain, seed, reason, bool(run.guess), other_form)
 
 
-class Judge:
+class EvidenceCache:
     """Gathers the evidence about one symptom. Judging is slow, so each run is judged once."""
 
-    def __init__(self, symptom: Symptom, hints: Hints) -> None:
+    def __init__(self, symptom: Symptom, hints: ChanceHints) -> None:
         self._symptom = symptom
         self._signs = SignsOfChance(hints, symptom.unsteady)
         self._trials: dict[object, Trial | None] = {}
@@ -84,7 +87,7 @@ def request_like(finding: Finding, target: Target, condition: Condition = AS_USU
     """For a run after the search, under a seed that showed the symptom there."""
     request = Request.judged(target, finding.symptom)
     seed = request.seed or finding.certainty.seed
-    plain = finding.without_shortcuts or not finding.ends.bad_run.warm
+    plain = finding.shortcuts_misled or not finding.ends.bad_run.warm
     return replace(request, is_evidence=False, plain=plain, condition=condition, seed=seed)
 
 

@@ -6,26 +6,28 @@ from kbisect.core.answer import Ends
 from kbisect.model.observation import Limits
 from kbisect.search import policy
 from kbisect.symptoms.base import BadIf
-from kbisect.symptoms.chance import Hints, SignsOfChance
+from kbisect.symptoms.chance import ChanceHints, SignsOfChance
 
 
 @dataclass(frozen=True)
 class Goal:
-    wanted: BadIf
+    wanted: BadIf  # what the user gave as --bad-if
     limits: Limits
-    hints: Hints = field(default=Hints())
+    hints: ChanceHints = field(default=ChanceHints())
     trace: bool = False  # learn which code the ends run, to weigh the commits by it
     plain: bool = False  # the ends take no shortcut
     cost_of_missing: float = policy.MISSED_BUG  # what it costs to overlook a bug, in seconds
-    fits_bad_end: bool = False  # its crash on a package that has moved on is no symptom yet
+    # If the bad end crashes because a package is too new for it, stop, so that the driver can try
+    # an older package. Otherwise that crash is the symptom.
+    may_downgrade: bool = False
     if_swapped: str = ""  # the command for this search with its ends the other way round
 
-    def on_the_way(self) -> "Goal":
+    def with_fewer_repeats(self) -> "Goal":
         """For a version that the user did not name, and so is not worth many runs."""
-        return replace(self, cost_of_missing=0, fits_bad_end=False)
+        return replace(self, cost_of_missing=0, may_downgrade=False)
 
     def tries(self, ends: Ends, cost_of_missing: float = 0) -> int:
-        """How many runs of a version must pass, by what is known after those of the ends."""
+        """How many runs of a version must pass, given the signs of chance at the ends."""
         signs = SignsOfChance(self.hints)
         signs.add(ends.good.id, ends.good_run)
         signs.add(ends.bad.id, ends.bad_run)

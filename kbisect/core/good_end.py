@@ -34,7 +34,7 @@ def _walk_back(bad: Target, goal: Goal, catalog: Catalog, tester: Tester) -> Com
     lesser: list[Difference] = []
     for version in _in_growing_strides(bad, catalog):
         release = catalog.named(str(version))
-        compared = _compare_with_older(release, bad, goal.on_the_way(), tester)
+        compared = _compare_with_older(release, bad, goal.with_fewer_repeats(), tester)
         if isinstance(compared, Difference):
             difference = replace(compared, nearer_bad=oldest_bad)
             if difference.weight.is_result or not goal.wanted.any_output:

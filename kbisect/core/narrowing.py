@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from kbisect.core.answer import Culprit, Ends, Finding, Route
-from kbisect.core.evidence import Judge
+from kbisect.core.evidence import EvidenceCache
 from kbisect.core.forecast import Forecast
 from kbisect.core.shortcuts import NO_GUESSES, Guesses
 from kbisect.model.errors import OutOfTime
@@ -19,7 +19,7 @@ from kbisect.search.steps import Continue, Found, NoChange, Pick, Question, Rang
 from kbisect.session.catalog import Targets
 from kbisect.session.tester import Request, Tester
 from kbisect.symptoms.base import Symptom
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 
 _REPEATING = "Double-checking, since a bug that shows only sometimes can pass one run by luck."
 _FLAKY = "Two runs of the same version disagree, so this takes more runs than usual."
@@ -37,14 +37,14 @@ class Task:
 
 def narrow(
     tasks: Sequence[Task],
-    hints: Hints,
+    hints: ChanceHints,
     targets: Targets,
     tester: Tester,
     emit: Emit,
     guesses: Guesses = NO_GUESSES,
 ) -> list[Finding]:
     """A finding for each task. Every run is judged for all of them."""
-    judges = [Judge(task.symptom, hints) for task in tasks]
+    judges = [EvidenceCache(task.symptom, hints) for task in tasks]
     questions = [task.question for task in tasks]
     ahead = 0 if any(task.symptom.timed for task in tasks) else tester.ahead
     runs = _Runs(tasks, targets, tester, guesses)
@@ -79,7 +79,7 @@ def narrow(
 
     tested = {record.target.id for record in records}
     return [
-        replace(_finding(task, step, targets, tested), without_shortcuts=is_distrusted)
+        replace(_finding(task, step, targets, tested), shortcuts_misled=is_distrusted)
         for task, step, is_distrusted in zip(tasks, latest, distrusted, strict=True)
     ]
 

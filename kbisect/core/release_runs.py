@@ -95,7 +95,7 @@ class ReleaseRuns:
 
 
 def _counts(run: Observation, finding: Finding) -> bool:
-    return run.plain or not (finding.without_shortcuts or run.only or run.guess)
+    return run.plain or not (finding.shortcuts_misled or run.only or run.guess)
 
 
 def _verdict(run: Observation, findings: Sequence[Finding]) -> Judgement | None:

@@ -7,9 +7,9 @@ search is to call this again.
 from dataclasses import replace
 
 from kbisect.core.answer import Answer, Finding, NoDifference
+from kbisect.core.comparing import find_difference
 from kbisect.core.culprits import find_culprits
 from kbisect.core.goal import Goal
-from kbisect.core.comparing import find_difference
 from kbisect.core.suspects import trace_of
 from kbisect.model.errors import OutOfTime
 from kbisect.model.events import Emit
@@ -36,11 +36,14 @@ def search(
         return Answer(difference)
 
     if _only_shortcuts_showed_it(findings[0]) and not goal.plain:
-        without_shortcuts = replace(goal, trace=False, plain=True)
-        return search(good, bad, without_shortcuts, catalog, tester, emit)
+        plain_goal = replace(goal, trace=False, plain=True)
+        return search(good, bad, plain_goal, catalog, tester, emit)
     return Answer(difference, tuple(findings), trace)
 
 
 def _only_shortcuts_showed_it(finding: Finding) -> bool:
-    """If so, the symptom was learned from misleading runs, and has to be learned again."""
-    return finding.without_shortcuts and finding.outcome in ("no-difference", "range")
+    """Whether plain runs, once they alone counted, found no culprit for the symptom.
+
+    The symptom came from runs of the ends that took shortcuts, so it may not be real.
+    """
+    return finding.shortcuts_misled and finding.outcome in ("no-difference", "range")

@@ -64,7 +64,9 @@ def came_and_went(
     spread = [between[(2 * n + 1) * len(between) // (2 * count)] for n in range(count)]
     for version in spread:
         emit(Notice(f"Both versions pass. Trying {version} between them."))
-        difference = compare_ends(ends.good, catalog.named(str(version)), goal.on_the_way(), tester)
+        difference = compare_ends(
+            ends.good, catalog.named(str(version)), goal.with_fewer_repeats(), tester
+        )
         if isinstance(difference, Difference):
             emit(Note(
                 f"The script behaves alike at {ends.good.name} and {ends.bad.name}, but not at "

@@ -53,13 +53,13 @@ def _early_differences(ends: Ends) -> list[EarlyDifference]:
     return sorted(found)
 
 
-def priced(question: Question, difference: Difference, goal: Goal) -> Question:
+def with_run_cost(question: Question, difference: Difference, goal: Goal) -> Question:
     """The question with what a run costs, and what shortcuts save of that."""
     good = difference.ends.good_run
     saving = 0.0
     if good.tests or guesses_for(difference, goal).early_differences:
         saving = 1
-    elif good.warm:
+    elif good.warm or difference.ends.bad_run.warm:
         saving = _IMPORT_SECONDS / (_IMPORT_SECONDS + good.seconds)
     seconds = difference.ends.seconds + difference.symptom.effort
     return replace(question, seconds=seconds, saving=min(saving, _MOST_SAVING))

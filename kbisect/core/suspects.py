@@ -14,9 +14,10 @@ from kbisect.store.journal import Record
 
 
 def trace_of(difference: Difference, records: Sequence[Record]) -> Trace:
-    """Discarded runs still serve here, since scores only order the runs."""
+    """The functions that the probe ran at the ends. It only decides which commits run first."""
     traced = {record.target.id: record.run for record in records if record.run.executed}
     ends = difference.ends
+    # An end without a traced run borrows the bad end's, which at least has the traceback.
     good = traced.get(ends.good.id, ends.bad_run)
     bad = traced.get(ends.bad.id, ends.bad_run)
     tests = (symptom.test for symptom in difference.symptoms)
@@ -45,12 +46,12 @@ def weigh(
     said += plural(len(span.parents), catalog.noun)
     suspects = set(graph.names(graph.candidates))
     if catalog.repository:
-        said += f", {_change(len(suspects))} the package"
+        said += f", {_commits_that_change(len(suspects))} the package"
     if catalog.repository and trace.files:
-        said += f", {_change(len(scores.keys() & suspects))} code that your script ran"
+        said += f", {_commits_that_change(len(scores.keys() & suspects))} code that your script ran"
     emit(Step(f"{said}."))
     return Question(graph, route.broke, scores)
 
 
-def _change(commits: int) -> str:
+def _commits_that_change(commits: int) -> str:
     return "1 changes" if commits == 1 else f"{commits:,} change"

@@ -1,4 +1,4 @@
-"""Makes an end run, where a package that it relies on has moved on since."""
+"""Makes an end run, with an older version of a package that is too new for it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from packaging.version import Version
 from kbisect.builds.index import Unavailable
 from kbisect.builds.interpreter import project_of
 from kbisect.core.answer import Answer, Ends, NoDifference
-from kbisect.core.ends import may_be_unfit
+from kbisect.core.ends import may_be_mismatched
 from kbisect.history.refs import as_version
 from kbisect.model.options import Options
 from kbisect.projects import backends, project_named
@@ -29,16 +29,16 @@ class Fitting:
     """What a search puts on the side, in place of the user's own packages."""
 
     requirements: tuple[str, ...]
-    fits_bad_end: bool = True
+    may_downgrade: bool = True
     before_bad_end: tuple[str, ...] | None = None  # the requirements before that was fitted too
 
 
 def after(answer: Answer, fitting: Fitting, options: Options, here: Machine) -> Fitting | None:
     """What to search with next. None if this answer stands."""
-    if not (fitting.fits_bad_end and isinstance(answer.compared, NoDifference)):
+    if not (fitting.may_downgrade and isinstance(answer.compared, NoDifference)):
         return None
     ends = answer.compared.ends
-    is_bad_ends_turn = may_be_unfit(ends) and not startup.moved_on(ends.good_run)
+    is_bad_ends_turn = may_be_mismatched(ends) and not startup.mismatched_module(ends.good_run)
     before = fitting.before_bad_end
     if is_bad_ends_turn and before is None:
         before = fitting.requirements
@@ -49,14 +49,14 @@ def after(answer: Answer, fitting: Fitting, options: Options, here: Machine) -> 
         others = tuple(line for line in fitting.requirements if not line.startswith(f"{name}=="))
         return Fitting((*others, requirement), before_bad_end=before)
     if before is not None:  # there is no other bug, so the bad end's crash is what the user means
-        return Fitting(before, fits_bad_end=False)
+        return Fitting(before, may_downgrade=False)
     return None
 
 
 def _unfit_package(ends: Ends, at_bad_end: bool, options: Options) -> str | None:
     end = ends.bad if at_bad_end else ends.good
     run = ends.bad_run if at_bad_end else ends.good_run
-    module = startup.moved_on(run)
+    module = startup.mismatched_module(run)
     project = project_named(options.project)
     if not (module and project.has_backends) or options.with_ or options.ray:
         return None
@@ -67,8 +67,8 @@ def _unfit_package(ends: Ends, at_bad_end: bool, options: Options) -> str | None
 
 
 def _version_to_try(name: str, fitting: Fitting, here: Machine) -> str | None:
-    if name in backends.FITTING:
-        requirement = backends.FITTING[name]
+    if name in backends.KNOWN_TO_WORK:
+        requirement = backends.KNOWN_TO_WORK[name]
         is_new = requirement not in fitting.requirements
         return requirement if is_new and backends.is_too_far_off(name, here.python) else None
 

@@ -36,7 +36,7 @@ def run(options: Options, command: Command, tries_releases: bool = True) -> Writ
     fitting = refit.Fitting(fitted_earlier(options, folder))
     while True:
         with open_session(options, folder, command, fitting.requirements) as session:
-            answer = _search(session, fitting.fits_bad_end)
+            answer = _search(session, fitting.may_downgrade)
             give_up_on_ends(answer, session.journal)
             another = refit.after(answer, fitting, options, session.here)
             if another is None:
@@ -55,7 +55,7 @@ def check(options: Options) -> None:
             )
 
 
-def _search(session: Session, fits_bad_end: bool) -> Answer:
+def _search(session: Session, may_downgrade: bool) -> Answer:
     options = session.options
     here = session.here
     installed_in = here.users if here.users.version_of(options.project) else here.python
@@ -63,7 +63,7 @@ def _search(session: Session, fits_bad_end: bool) -> Answer:
     goal = _goal(session)
     if good:
         if_swapped = options.exchanged(good.name, bad.name, session.folder)
-        goal = replace(goal, fits_bad_end=fits_bad_end, if_swapped=if_swapped)
+        goal = replace(goal, may_downgrade=may_downgrade, if_swapped=if_swapped)
         try:
             prepare(good, bad, session)
         except OutOfTime:

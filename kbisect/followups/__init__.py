@@ -24,7 +24,7 @@ class Code(Protocol):
 
 @dataclass(frozen=True)
 class FollowUp:
-    name: str  # of its folder, its command and its option of `run`
+    name: str  # one word: its folder, its command, and its option and keyword of `run`
     help: str = ""  # without one, it has no command
     key: str = ""  # of result.json; its command exits with 1 if that stays null
     needs_commit: bool = False  # and not only a release

@@ -20,7 +20,7 @@ _DEFAULT_SETTINGS = {"floatx": "float32", "epsilon": 1e-7, "image_data_format": 
 # The variables that change how a backend computes.
 TUNING = re.compile(r"(KERAS|TF|XLA|JAX|TORCH|PYTORCH)_(?!HOME$|BACKEND$|CPP_|FORCE_GPU)")
 # Keras up to 3.9.2 trains with jax.spmd_mode, which later JAX lacks. Keras 3 needs TensorFlow 2.16.
-FITTING = {"jax": "jax==0.4.35", "tensorflow": "tensorflow==2.18.0"}
+KNOWN_TO_WORK = {"jax": "jax==0.4.35", "tensorflow": "tensorflow==2.18.0"}
 # The extra that brings CUDA from the index, and the first version that has it. torch needs none.
 _CUDA = {"jax": ("cuda12", Version("0.4.26")), "tensorflow": ("and-cuda", Version("2.14"))}
 _OTHERS = {"libtpu": "TPU", "rocm": "ROCm", "-metal": "Metal"}
@@ -66,7 +66,7 @@ def other_accelerator(python: Interpreter) -> str | None:
 
 
 def is_too_far_off(backend: str, python: Interpreter) -> bool:
-    """Whether the version in FITTING would help. It would not drive a TPU or an AMD GPU."""
+    """Whether the version in KNOWN_TO_WORK would help. It would not drive a TPU or an AMD GPU."""
     version = as_version(python.version_of(backend) or "")
     if version is None or other_accelerator(python):
         return False

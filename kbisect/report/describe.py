@@ -55,7 +55,7 @@ def _notes_on(finding: Finding, session: Session, noun: str) -> list[str]:
     notes = []
     if finding.culprit:
         notes += culprits.other_moves(finding, finding.culprit, noun, records)
-    if finding.without_shortcuts:
+    if finding.shortcuts_misled:
         notes.append(_DISCARDED)
     notes.append(culprits.step_limit(finding, session.options.steps, records))
     return list(filter(None, notes))

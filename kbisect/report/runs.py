@@ -28,7 +28,7 @@ def runs_part(answer: Answer, records: Sequence[Record]) -> Part:
         if verdict is None:
             continue
         runs.append(_as_key(record, verdict))
-        is_discarded = bool(main and main.without_shortcuts and not run.plain)
+        is_discarded = bool(main and main.shortcuts_misled and not run.plain)
         name = f"{record.target.name} {record.condition}".strip()
         purpose = _PURPOSES[record.phase] if record.is_evidence else "follow up"
         happened = f"{verdict.detail} (discarded)" if is_discarded else verdict.detail

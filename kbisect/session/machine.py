@@ -29,7 +29,7 @@ from kbisect.runner.jobs import Job, Runner
 from kbisect.runner.local import LocalRunner
 from kbisect.session.tester import Request
 from kbisect.symptoms.base import BadIf
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 
 _GPU_IN_USE = 0.3
 
@@ -49,8 +49,10 @@ class Machine:
     def has_accelerator(self) -> bool:
         return bool(self.gpus or backends.other_accelerator(self.python))
 
-    def hints(self, options: Options) -> Hints:
-        return Hints(options.flaky, possible=self.has_accelerator or self.probe.leaves_to_chance)
+    def hints(self, options: Options) -> ChanceHints:
+        return ChanceHints(
+            options.flaky, possible=self.has_accelerator or self.probe.leaves_to_chance
+        )
 
 
 def interpreter(
@@ -93,7 +95,7 @@ def _users_but_for(
             emit(Note(f"{said}{project.title}, so the runs use {line}, installed on the side."))
     if not wanted:
         return users, []
-    if any(Requirement(line).name in backends.FITTING for line in wanted):
+    if any(Requirement(line).name in backends.KNOWN_TO_WORK for line in wanted):
         wanted = _accelerated(wanted, options, users, emit)
     used = {*map(project_of, probe.imports), *project.imports}
     emit(Activity(f"Installing {' '.join(wanted)} on the side"))

@@ -46,9 +46,9 @@ class Request:
     same_seed: bool = False  # a stored run with another will not do
     condition: Condition = AS_USUAL
     probe: Probe | None = None  # in place of the search's own
-    only: tuple[str, ...] = field(default=(), compare=False)  # tests that a shortcut may keep to
+    only: tuple[str, ...] = field(default=(), compare=False)  # running only these tests will do
     early_differences: tuple[EarlyDifference, ...] = field(default=(), compare=False)
-    symptom: Symptom | None = field(default=None, compare=False)  # must be able to judge it
+    symptom: Symptom | None = field(default=None, compare=False)  # it has to be judged by this
 
     @classmethod
     def judged(cls, target: Target, by: Symptom, phase: Phase = "search") -> "Request":

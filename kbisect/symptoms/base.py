@@ -80,7 +80,7 @@ class Symptom:
         return False
 
     def fails_at_place(self, run: Observation) -> bool:
-        is_ours = run.failed and not (startup.moved_on(run) or startup.missing_module(run))
+        is_ours = run.failed and not (startup.mismatched_module(run) or startup.missing_module(run))
         return is_ours and self.place.meets(place_of(run.error))
 
     def form_in(self, run: Observation) -> "Symptom | None":

@@ -19,7 +19,7 @@ _SAME_STEP = 1.1
 
 
 @dataclass(frozen=True)
-class Hints:
+class ChanceHints:
     """What is known of chance before any run."""
 
     flaky: bool = False  # the user said so
@@ -29,7 +29,7 @@ class Hints:
 class SignsOfChance:
     """Gathers the signs for and against chance, run by run."""
 
-    def __init__(self, hints: Hints, unsteady: bool = False) -> None:
+    def __init__(self, hints: ChanceHints, unsteady: bool = False) -> None:
         """`unsteady` is for a symptom that is a matter of timing or of noise by its nature."""
         self._flaky = hints.flaky
         self._possible = hints.possible

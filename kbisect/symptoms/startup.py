@@ -13,7 +13,7 @@ def _searched(run: Observation) -> tuple[str, ...]:
     return _KERAS if run.package in ("", *_KERAS) else (run.package,)
 
 
-def moved_on(run: Observation) -> str | None:
+def mismatched_module(run: Observation) -> str | None:
     """The installed module that lacks something which a library expects of it."""
     tested = (test.error for test in run.tests.values())
     for error in filter(None, (run.error, *run.caught, *run.ignored, *tested)):
@@ -33,8 +33,8 @@ def moved_on(run: Observation) -> str | None:
     return None
 
 
-def unfit_backend(run: Observation) -> str | None:
-    return module if (module := moved_on(run)) in ("jax", "tensorflow") else None
+def mismatched_backend(run: Observation) -> str | None:
+    return module if (module := mismatched_module(run)) in ("jax", "tensorflow") else None
 
 
 def missing_module(run: Observation) -> str | None:
@@ -61,4 +61,4 @@ def needs_colab(run: Observation) -> bool:
 
 def could_not_start(run: Observation) -> bool:
     never_imported = run.failed and run.imported_from is None
-    return bool(never_imported or moved_on(run) or missing_module(run))
+    return bool(never_imported or mismatched_module(run) or missing_module(run))

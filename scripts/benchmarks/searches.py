@@ -16,7 +16,7 @@ from kbisect.search.graph import Graph
 from kbisect.search.joint import next_steps
 from kbisect.search.steps import Continue, Evidence, Found, Question, Trial
 from kbisect.store.journal import Journal
-from kbisect.symptoms.chance import Hints, SignsOfChance
+from kbisect.symptoms.chance import ChanceHints, SignsOfChance
 
 from .measuring import (
     Cost,
@@ -139,7 +139,7 @@ def joint_runs(culprits: list[int], seconds: float = 600) -> int:
     """How many simulated runs name the culprit of each symptom, among 146 commits."""
     question = Question(Graph.chain([str(n) for n in range(147)]), seconds=seconds)
     ends = (Trial("146", "bad", seed=1), Trial("0", "good", seed=1))
-    evidence = [Evidence(ends, SignsOfChance(Hints()).prior)] * len(culprits)
+    evidence = [Evidence(ends, SignsOfChance(ChanceHints()).prior)] * len(culprits)
     while True:
         steps, lead = next_steps([question] * len(culprits), evidence)
         if lead is None or not isinstance(step := steps[lead], Continue):

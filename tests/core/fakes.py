@@ -16,7 +16,7 @@ from kbisect.projects.keras import Keras
 from kbisect.session.tester import Seeds
 from kbisect.store.journal import Record
 from kbisect.symptoms import table
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 
 PYTHON = Interpreter("/env/python", "3.11.7", "Linux", {"jax": "0.4.35"})
 PASSES = Observation(exit_code=0, lines=(), imported_from="build")
@@ -149,7 +149,7 @@ class Released(FakeCatalog):
 
 def answer_of(good, bad, catalog, tester, bad_if=None, hints=None, trace=False):
     """Of a whole search. This is the one place in which the tests' tables call the core."""
-    goal = Goal(table.parse(bad_if), Limits(), hints or Hints(), trace)
+    goal = Goal(table.parse(bad_if), Limits(), hints or ChanceHints(), trace)
     good = None if good is None else version(good)
     answer = core.search(good, version(bad), goal, catalog, tester, lambda _: None)
     return with_earlier_changes(answer, goal, catalog, tester, lambda _: None)

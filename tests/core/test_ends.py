@@ -8,7 +8,7 @@ from kbisect.core.ends import compare_ends
 from kbisect.core.goal import Goal
 from kbisect.model.observation import Limits, Observation
 from kbisect.symptoms import table
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 from tests.core.fakes import PASSES, FakeTester, raises, version
 
 
@@ -57,7 +57,7 @@ def test_the_good_end_goes_three_times_as_far_as_the_nan():
 def test_a_flaky_bad_end_runs_until_it_fails():
     runs = iter([PASSES, PASSES, raises()])
     tester = FakeTester(lambda name, _: PASSES if name == "good" else next(runs))
-    assert isinstance(compare(tester, hints=Hints(flaky=True)), Difference)
+    assert isinstance(compare(tester, hints=ChanceHints(flaky=True)), Difference)
     assert tester.tested.count("bad") == 3
 
 

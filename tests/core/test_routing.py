@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from kbisect.core.answer import Route
 from kbisect.projects.keras import Keras
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 from tests.core.fakes import PASSES, FakeCatalog, FakeTester, answer_of, prints, raises, version
 
 FORKED = FakeCatalog("base patch", "base main")
@@ -36,7 +36,9 @@ def failing_at(names):
 )
 @pytest.mark.parametrize("flaky", [False, True])
 def test_chooses_the_stretch_and_the_direction(good, bad, catalog, failing, old, new, broke, flaky):
-    (finding,) = answer_of(good, bad, catalog, failing_at(failing), hints=Hints(flaky)).findings
+    (finding,) = answer_of(
+        good, bad, catalog, failing_at(failing), hints=ChanceHints(flaky)
+    ).findings
     assert finding.route == Route(version(old), version(new), broke)
     assert finding.suspects == (new,)
 

@@ -7,7 +7,7 @@ import pytest
 
 from kbisect.probe.sources import leaves_to_chance
 from kbisect.runner import hardware
-from kbisect.symptoms.chance import Hints
+from kbisect.symptoms.chance import ChanceHints
 from tests.core.fakes import PASSES, FakeTester, named, raises, search_with
 from tests.toys import breaks_at
 from tests.user import lacks
@@ -59,7 +59,7 @@ def test_a_sign_of_chance_buys_more_runs_and_repeated_numbers_fewer():
 
     assert runs_of(lambda run: replace(run, entropy=True)) > usual
     assert runs_of(lambda run: replace(run, devices=("GPU:0",))) > usual
-    assert runs_of(lambda run: run, Hints(possible=True)) > usual
+    assert runs_of(lambda run: run, ChanceHints(possible=True)) > usual
     assert runs_of(lambda run: replace(run, lines=(next(words),))) > usual
     assert runs_of(lambda run: replace(run, first_logs=logs)) < usual
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from kbisect.builds import sources
 from kbisect.core.answer import Answer, Difference, Finding, Route
+from kbisect.core.comparing import announce
 from kbisect.core.ends import compare_ends
 from kbisect.core.goal import Goal
 from kbisect.core.preparation import goal_of, set_up
-from kbisect.core.comparing import announce
 from kbisect.drivers import run
 from kbisect.drivers.environments import words
 from kbisect.drivers.environments.all_causes import Mended, mend

@@ -74,7 +74,7 @@ def _next_difference(
         return None
     wanted = IfAnything() if run.failed and not pinned.is_bad else goal.wanted
     compared = compare_ends(
-        mixes.good, mixes.bad, replace(goal.on_the_way(), wanted=wanted), tester
+        mixes.good, mixes.bad, replace(goal.with_fewer_repeats(), wanted=wanted), tester
     )
     if isinstance(compared, Difference) and (compared.weight.is_result or not passed):
         return compared

@@ -9,7 +9,6 @@ from kbisect.core.evidence import request_like, try_each, try_like, works
 from kbisect.core.goal import Goal
 from kbisect.core.narrowing import Task, narrow
 from kbisect.core.release_runs import runs_to_spend
-from kbisect.core.shortcuts import priced
 from kbisect.model.events import Emit, Notice
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph
@@ -118,7 +117,7 @@ def _narrowed(
     row: Question, difference: Difference, goal: Goal, mixes: Mixes, tester: Tester, emit: Emit
 ) -> Finding:
     route = Route(mixes.good, mixes.bad, broke=True)
-    task = Task(difference.ends, difference.symptom, route, priced(row, difference, goal))
+    task = Task(difference.ends, difference.symptom, route, with_run_cost(row, difference, goal))
     return narrow([task], goal.hints, mixes, tester, emit)[0]
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from kbisect.core.answer import Answer, Difference, Ends, Finding, NoDifference
+from kbisect.core.comparing import announce
 from kbisect.core.culprits import find_culprits
 from kbisect.core.ends import compare_ends
 from kbisect.core.evidence import request_like, try_like
 from kbisect.core.goal import Goal
 from kbisect.core.preparation import goal_of
-from kbisect.core.comparing import announce
 from kbisect.core.suspects import trace_of
 from kbisect.drivers.watch.memory import Breakage, Memory
 from kbisect.model.errors import OutOfTime
@@ -53,7 +53,7 @@ def look_at(head: Target, run: Observation, memory: Memory, session: Session) ->
 
 
 def _goal(session: Session) -> Goal:
-    return replace(goal_of(session).on_the_way(), trace=True)
+    return replace(goal_of(session).with_fewer_repeats(), trace=True)
 
 
 def _is_gone(breakage: Breakage, head: Target, run: Observation, session: Session) -> bool:

@@ -45,15 +45,15 @@ def with_made_up_data(body: Body, recording: Sequence[Recorded]) -> None:
 def ending_in_error(body: Body, spots: Sequence[Spot]) -> Body:
     """`spots` is the user's part of a traceback. Nothing catches the error any more."""
 
-    def is_on_the_way(statements: Body) -> bool:
+    def is_with_fewer_repeats(statements: Body) -> bool:
         return any(code.holds(statement, *spot) for statement in statements for spot in spots)
 
     def change(node: ast.AST) -> object:
-        return node.body if isinstance(node, ast.Try) and is_on_the_way(node.body) else node
+        return node.body if isinstance(node, ast.Try) and is_with_fewer_repeats(node.body) else node
 
     code.replace_nodes(body, change)
     acting = (statement for statement in body if not isinstance(statement, code.DEFINITIONS))
-    last = next((statement for statement in acting if is_on_the_way([statement])), body[-1])
+    last = next((statement for statement in acting if is_with_fewer_repeats([statement])), body[-1])
     return body[: body.index(last) + 1]
 
 

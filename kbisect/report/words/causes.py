@@ -72,10 +72,10 @@ def _unfit_package(end: Target, run: Observation, user: Invocation) -> str | Non
         # An old TensorFlow may need an old Python, which only --with looks for.
         remedy = _trying(Requirement(needed).name, options, needed, anew=True)
         return f"Keras {end.name} needs the TensorFlow of its own version. {remedy}"
-    module = startup.moved_on(run)
+    module = startup.mismatched_module(run)
     if module:
         project = project_of(module)
-        known = None if user.fitted else backends.FITTING.get(project)
+        known = None if user.fitted else backends.KNOWN_TO_WORK.get(project)
         remedy = _trying(project, options, known)
         return f"Your {project} lacks something that {end.name} needs. {remedy}"
     return None

@@ -122,7 +122,7 @@ def _verdicts(finding: Finding, records: Sequence[Record]) -> list[tuple[str, Ju
     """Those that the finding rests on, each with its commit."""
     verdicts: list[tuple[str, Judgement]] = []
     for record in records:
-        counts = record.run.plain or not (record.run.guess or finding.without_shortcuts)
+        counts = record.run.plain or not (record.run.guess or finding.shortcuts_misled)
         trial = trial_of(record, finding.symptom) if counts else None
         if trial and trial.id in finding.positions and trial.verdict != "skip":
             verdicts.append((trial.id, trial.verdict))

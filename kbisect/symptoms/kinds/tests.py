@@ -130,7 +130,7 @@ class TestFails(Symptom):
         detail = f"{self.test}: {_how(run, tested)}"
         if same:
             return Verdict("bad", detail)
-        return Verdict("skip", detail) if startup.moved_on(run) else self.third(detail)
+        return Verdict("skip", detail) if startup.mismatched_module(run) else self.third(detail)
 
     def _unreported(self, run: Observation) -> Verdict | None:
         file = run.tests.get(self.test.partition("::")[0])
