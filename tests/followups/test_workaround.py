@@ -149,7 +149,9 @@ def test_reverts_only_the_function_that_matters_and_names_the_test_that_this_bre
     assert "'works'" in written
     assert "'size'" not in written
     assert history[2][:12] in written.partition("import ast")[0]
-    assert "It breaks 1 of the 2 tests that came with that commit: test_core.py::test_a" in done.out
+    assert (
+        "breaks 1 of the tests that came with that commit (2 ran): test_core.py::test_a" in done.out
+    )
     assert "def install(" in done.report
 
 

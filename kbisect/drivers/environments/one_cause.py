@@ -9,6 +9,7 @@ from kbisect.core.evidence import request_like, try_each, try_like, works
 from kbisect.core.goal import Goal
 from kbisect.core.narrowing import Task, narrow
 from kbisect.core.release_runs import runs_to_spend
+from kbisect.core.shortcuts import with_run_cost
 from kbisect.model.events import Emit, Notice
 from kbisect.model.target import Target
 from kbisect.search.graph import Graph

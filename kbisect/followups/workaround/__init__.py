@@ -144,7 +144,7 @@ def _part(
 
 
 def _about_own_tests(tests: OwnTests) -> Prose:
-    own = f"the {plural(len(tests.passed), 'test')} that came with that commit"
+    own = f"the tests that came with that commit ({len(tests.passed)} ran)"
     if not tests.broken:
         return Prose(f"It breaks none of {own}.")
     return Prose(f"It breaks {len(tests.broken)} of {own}:", listing(tests.broken, 5))
