@@ -153,7 +153,7 @@ def test_an_edited_script_is_run_again_and_keeps_its_culprit(user, broken):
     assert (seen(done)[0], done.culprit) == ("still-broken", broken[4])
     user.write("probe.py", "import keras")
     done = look(user)
-    assert (seen(done), done.result["watch"]["fixed_by"]) == (("fixed", 1), None)
+    assert (seen(done), done.result["watch"]["fixed_by"]) == (("fixed", 2), None)  # at both ends
     assert not list(user.out.glob("earlier-*"))
 
 

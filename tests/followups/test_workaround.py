@@ -172,6 +172,21 @@ def test_brings_back_the_fix_if_there_is_one(user, history):
 
 
 @slow
+def test_also_undoes_what_a_later_commit_built_on_the_culprit(user, history):
+    def core(state, works):
+        code = f"class State:\n    def __init__(self):\n        self.{state} = True\n"
+        return {"keras/core.py": f"{code}def works():\n    return {works}\n"}
+
+    history.commit("Before", core("old", "State().old"), tag="v3.0.1")
+    history.commit("Guilty", core("old", "False"))
+    history.commit("Drop what is unused", core("new", "False"), tag="v3.1.0")
+
+    done = user.finds(2, CHECKS, "--workaround", good="3.0.1")
+
+    assert "and of later ones that build on it" in done.out
+
+
+@slow
 def test_one_file_covers_several_culprits(user, history):
     def core(one, other):
         return {

@@ -150,4 +150,5 @@ def test_check(terminal, user):
 
 @pytest.mark.parametrize("command", [[], ["run"]], ids=["kbisect", "run"])
 def test_help(terminal, command):
-    terminal.matches(terminal.type(*command, "--help"))
+    terminal.user.env["COLUMNS"] = "80"
+    terminal.matches((0, terminal.user.kbisect(*command, "--help").out))

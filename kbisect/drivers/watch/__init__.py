@@ -169,7 +169,8 @@ def _write(found: Look | None, memory: Memory, keeper: Keeper, session: Session)
         keeper.keep(replace(answer, releases=_by_ancestry(answer, session)))
         keeper.add(words.status(memory, is_news=True))
         remember(memory, session.folder)  # before the follow-ups, which may take long
-        keeper.follow_up()
+        if memory.status == "broke":
+            keeper.follow_up()
     else:
         keeper.writer.keep_only()
         keeper.add(words.standing(memory), words.status(memory, is_news=False))

@@ -44,8 +44,10 @@ def status(memory: Memory, is_news: bool) -> Part:
             subject = shorten(breakage.culprit.subject, 60)
             blocks.append(Prose(f"It broke at {breakage.culprit.name}:", subject))
         blocks += what_to_require(breakage)
+    has_fix_above = is_news and memory.status == "fixed"
     for breakage in memory.fixed[-1:]:
-        blocks += about_fix(breakage, memory.project)
+        if not has_fix_above:
+            blocks += about_fix(breakage, memory.project)
     section = Section(Position.MORE, blocks)
     on_screen = [section]
     if memory.status != "broke":

@@ -12,6 +12,8 @@ from kbisect.model.result import Explanation, Hunk
 from kbisect.report.words.commands import Invocation
 from kbisect.session.opening import Session
 
+_IN_THE_REPORT = "Which lines do it, which releases have it, and when it happens"
+
 
 def follow(answer: Answer, session: Session) -> Part:
     """Each culprit is explained by its first symptom. The first one gives the keys and patch."""
@@ -28,7 +30,7 @@ def follow(answer: Answer, session: Session) -> Part:
         part = replace(part, is_paused=True)
 
     for_maintainers = [block for block in blocks if not words.is_for_the_user(block)]
-    part.report.append(Section(Position.MORE, for_maintainers))
+    part.report.append(Section(Position.MORE, for_maintainers, _IN_THE_REPORT))
     part.screen.append(Section(Position.TOP, blocks, name="changes"))
     if part.is_paused:
         again = command(Invocation.of(session).follow_up("explain"))

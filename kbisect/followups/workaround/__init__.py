@@ -13,7 +13,7 @@ from kbisect.model.errors import OutOfTime
 from kbisect.model.report import Block, Code, Part, Position, Prose, Section, command
 from kbisect.model.result import Workaround
 from kbisect.model.target import Target
-from kbisect.model.units import listing, plural
+from kbisect.model.units import listing
 from kbisect.report.words.commands import Invocation, as_typed
 from kbisect.session.opening import Session
 

@@ -69,8 +69,14 @@ class Carried:
         return sorted((e for e in self.edits if e in needed), key=lambda edit: not edit.is_helper)
 
 
-def carry(undesired: Path, desired: Path, users: Path, earlier: Sequence[Edit] = ()) -> Carried:
-    """The three are builds. `earlier` are edits that the user's version has had already."""
+def carry(
+    undesired: Path, desired: Path, users: Path, earlier: Sequence[Edit] = (), wider: bool = False
+) -> Carried:
+    """The three are builds. `earlier` are edits that the user's version has had already.
+
+    `wider` also takes what other commits have changed in the same files, since one commit's
+    code may depend on that.
+    """
     edits: list[Edit] = []
     obstacles = []
     for path in _differing_files(undesired, desired):
@@ -85,7 +91,7 @@ def carry(undesired: Path, desired: Path, users: Path, earlier: Sequence[Edit] =
             now.functions |= made
             now.whole |= made
             edits += _helpers(path, after, now)
-            edits += _edits(path, before, after, now)
+            edits += _edits(path, now if wider else before, after, now)
             if before.rest != after.rest:
                 obstacles.append(f"it changes code in {path} that runs at import")
     return Carried(edits, obstacles)

@@ -128,21 +128,27 @@ class _Search:
         self.session.notes(Step(f"Looking for a workaround on {base.target.name}."))
         desired, undesired = map(self.session.builder.site, source.sides)
         made = [edit for other in self.earlier for edit in other.ways.get(base.version, ())]
-        carried = carry(undesired, desired, self.session.builder.site(base.target), made)
+        users = self.session.builder.site(base.target)
+        narrow = carry(undesired, desired, users, made)
+        for carried in (narrow, carry(undesired, desired, users, made, wider=True)):
+            choices = self._choices(carried)
+            for start in (self._likely(choices), choices):
+                if self._mends(start, carried, base):
+                    edits = self._reduced(start, carried, base)
+                    self.mending.takes_more |= any(edit not in narrow.edits for edit in edits)
+                    return edits
+        raise NoWorkaround(self._why_not(self._choices(narrow), narrow, base))
+
+    def _choices(self, carried: Carried) -> list[Edit]:
+        """A file that was never imported is another backend's, or beside the point."""
         trace = self.answer.trace
-        # A file that was never imported is another backend's, or beside the point.
-        choices = [
+        return [
             edit
             for edit in carried.choices
             if not trace.imported or trace.name_of(edit.path) in trace.imported
         ]
-        likely = self._likely(choices)
-        start = next(
-            (edits for edits in (likely, choices) if self._mends(edits, carried, base)), []
-        )
-        if not start:
-            raise NoWorkaround(self._why_not(choices, carried, base))
 
+    def _reduced(self, start: list[Edit], carried: Carried, base: Base) -> list[Edit]:
         def suffice(subsets: Sequence[list[Edit]]) -> list[bool]:
             return [self._mends(subset, carried, base) for subset in subsets]
 

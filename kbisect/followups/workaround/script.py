@@ -23,6 +23,7 @@ class Mending:
     came_with: str | None
     fixed_in: str | None
     ways: dict[str, list[Edit]] = field(default_factory=dict)  # by the version that each fits
+    takes_more: bool = False  # it also has other commits' changes to the same files
 
 
 def file_name(project: str) -> str:
@@ -45,8 +46,10 @@ def written(mendings: Sequence[Mending], module: str, project: str) -> str:
 def what_it_does(mending: Mending, project: str) -> str:
     source = f'{mending.source.id[:12]} ("{mending.source.subject}")'
     if mending.method == "backport":
-        return f"It brings back {project}'s own fix, commit {source}."
-    return f"It undoes part of commit {source}, so you give up what that was for."
+        more = ", with code from before it that the fix needs" if mending.takes_more else ""
+        return f"It brings back {project}'s own fix, commit {source}{more}."
+    more = " and of later ones that build on it" if mending.takes_more else ""
+    return f"It undoes part of commit {source}{more}, so you give up what that was for."
 
 
 def when_to_delete(mending: Mending, project: str) -> str:

@@ -14,6 +14,8 @@ _MOST_FRAMES = 8
 def what_broke(symptom: Symptom, bad: Observation) -> str:
     if symptom.curve and symptom.curve in bad.nonfinite:
         return f"{symptom.description} {failures.when_nonfinite(bad, symptom.curve)}"
+    if symptom.description == f"exit {bad.exit_code}":
+        return f"the script exits with status {bad.exit_code}"
     return symptom.description
 
 
