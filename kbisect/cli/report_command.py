@@ -46,6 +46,7 @@ def report(
     result = results.finished(folder)
     if zipped:
         streams.write(sys.stdout, f"{archive.pack(result, folder)}\n")
+        streams.write(sys.stderr, "It holds your script and each run's output. Read it first.\n")
     if new_issue:
         options = Journal(folder).options
         link = github.new_issue_link(result, options.project if options else "this package")

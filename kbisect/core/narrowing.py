@@ -67,7 +67,7 @@ def narrow(
         going = {index: step for index, step in enumerate(latest) if isinstance(step, Continue)}
         if going[lead].flaky:
             say_once(Notice(_FLAKY))
-        elif any(pick.phase == "confirm" for pick in (*running, *going[lead].picks)):
+        elif _is_repeating(going[lead], running):
             say_once(Step(_REPEATING))
         tests = [tasks[index].symptom.test for index in going]
         try:
@@ -132,6 +132,11 @@ class _Runs:
             request = replace(request, early_differences=self._guesses.early_differences)
         self._picks[request] = pick
         return request
+
+
+def _is_repeating(step: Continue, running: Sequence[Pick]) -> bool:
+    is_narrowed = len(step.likely) == 1
+    return is_narrowed and any(pick.phase == "confirm" for pick in (*running, *step.picks))
 
 
 def _finding(task: Task, step: steps.Step, targets: Targets, tested: set[str]) -> Finding:

@@ -37,7 +37,8 @@ def choose_route(
         return Route(bad, good, broke=False)
 
     base = catalog.merge_base(good, bad)
-    emit(Notice(f"Neither version descends from the other. Testing {base.name}, where they part."))
+    said = "The two versions are on different branches of the history."
+    emit(Notice(f"{said} Testing {base.name}, the last commit that they share."))
     (at_base,) = _tried([base], ends, difference.symptom, goal, tester)
     if at_base.is_bad:
         return Route(base, good, broke=False)

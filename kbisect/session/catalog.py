@@ -63,7 +63,8 @@ class Catalog(ABC):
         is_hash = target.kind == "commit" and target.id.startswith(ref.lower())
         if not (as_typed or is_hash):
             meaning = target.id[:12] if target.name == ref else target.name
-            self._emit(Notice(f"{ref} means {meaning}."))
+            name = "HEAD, the newest commit," if ref == "HEAD" else ref
+            self._emit(Notice(f"{name} means {meaning}."))
         return target
 
     def missing_companion(self, end: Target, run: Observation) -> str | None:

@@ -123,7 +123,13 @@ def test_keras_goes_on_to_the_commit(upgrade, index, line):
     assert "keras 3.0.0 -> 3.1.0." in done.out
     assert f"The first bad commit is {line[7][:12]}." in done.out
     assert "+N = 7" in (done.folder / "culprit.diff").read_text()
+    assert "To tell the maintainers" in done.out
     assert "The smallest change" in upgrade.user.kbisect("explain", done.folder).out
+
+    index.add_keras("3.2.0", 0)
+    fixed = upgrade.search(probe).out
+    assert "It is fixed: keras 3.2.0 no longer has it." in fixed
+    assert "maintainers" not in fixed
 
 
 def test_a_folder_needs_no_index(upgrade, user, index):

@@ -27,6 +27,7 @@ from kbisect.store.results import Stored
 from kbisect.symptoms.failures import happened, shorten
 
 _MOST_LISTED = 20
+_FIXED = "fixed"  # the name of the section that says so
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ def blaming_packages(mended: Mended, mixes: Mixes, session: Session) -> Part:
     blames = [_blame(cause, mixes) for cause in mended.causes]
     carried = [note for cause in mended.causes for note in _carried(cause, mixes)]
     part = _part(mended.causes[0].finding, blames, headline(mended, mixes), carried, session)
+    part.screen.append(Section(Position.MORE, _if_fixed(mended, blames), name=_FIXED))
     pip = commands.pip_of(session.options)
     part.screen.append(Section(Position.MORE, _what_to_pin(mended, mixes, pip)))
     if mended.pin:
@@ -120,6 +122,19 @@ def blaming_packages(mended: Mended, mixes: Mixes, session: Session) -> Part:
         )
         part.report.append(Section(Position.ANSWER, [works]))
     return replace(part, is_paused=mended.is_paused)
+
+
+def _if_fixed(mended: Mended, blames: Sequence[_Blame]) -> list[Block]:
+    """The bug is fixed if every package at fault is pinned to a newer release than the bad one."""
+    pinned = dict(mended.pin.versions) if mended.pin else {}
+    newer = []
+    for package in (package for blame in blames for package in blame.packages):
+        version = as_version(pinned.get(package.name) or "")
+        bad = as_version(package.bad or "")
+        if not (version and bad and version > bad):
+            return []
+        newer.append(f"{package.name} {version}")
+    return [Prose(f"It is fixed: {' with '.join(newer)} no longer has it.")]
 
 
 def blaming_python(finding: Finding, pythons: tuple[str, str], session: Session) -> Part:
@@ -229,6 +244,8 @@ def about_commit(outer: Stored, inner: Stored, package: str) -> Part:
     keys = {"direction": None, "culprit": None, "suspects": [], **theirs.keys}
     keys["symptoms"] = [*theirs.keys.get("symptoms", ()), *others]
     on_screen = [Section(Position.ANSWER, [], name="symptom"), *theirs.screen]
+    if any(section.name == _FIXED and section.blocks for section in ours.screen):
+        on_screen.append(Section(Position.END, [], name=screen.MAINTAINERS))
     in_report = [Section(Position.ANSWER, [], name=name) for name in ("seen", "traceback")]
     in_report += [section for section in theirs.report if section.name != "command"]
     return replace(theirs, name="commit", keys=keys, screen=on_screen, report=in_report)

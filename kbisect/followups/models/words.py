@@ -9,9 +9,9 @@ def about(comparison: Comparison, good: Target, bad: Target, fails: bool) -> str
     versions = f"{good.name} and {bad.name}"
     given = f"Given the same weights and batch, {versions}"
     if comparison.parting:
-        return f"{given} first part here. {_detail(comparison.parting)}."
+        return f"{given} first differ here. {_detail(comparison.parting)}."
     if comparison.obstacle:
-        return f"Where {versions} part is not known, since {comparison.obstacle}."
+        return f"Where {versions} first differ is not known, since {comparison.obstacle}."
     if fails:
         return f"No layer is to blame: on a first batch, {versions} give equal numbers."
     return f"{given} agree on your model. Only first batches were compared, and no later step."

@@ -28,7 +28,7 @@ def unasked(answer: Answer, session: Session) -> Part | None:
     finding = answer.found[0]
     if not any(piece.ran for piece in pieces_of(repository, finding.suspects[0], answer.trace)):
         return None
-    said = Prose(f"Or, to keep {finding.ends.bad.name} and work around the bug:")
+    said = Prose(f"To keep {finding.ends.bad.name} and work around the bug:")
     offer = command(Invocation.of(session).follow_up(NAME))
     return Part(NAME, screen=[Section(Position.MORE, [said, offer])])
 
@@ -116,7 +116,11 @@ def _part(
     project = session.options.project
     name = script.file_name(project)
     versions = [base.target.name.lstrip("v") for base in proven]
-    facts: list[Block] = [Prose(script.what_it_does(mending, project)) for mending in mendings]
+    facts: list[Block] = []
+    for mending in mendings:
+        facts.append(Prose(script.what_it_does(mending, project), mending.source.subject))
+        if mending.fixed_in:
+            facts.append(Prose(script.when_to_delete(mending, project)))
     facts += map(_about_own_tests, own_tests)
     worked = f"worked with it on {project} {' and '.join(versions)}"
     path = as_typed(Invocation.of(session).users_folder / name)
@@ -124,7 +128,7 @@ def _part(
     on_screen: list[Block] = [
         Prose(f"There is a workaround. Your script {worked}."),
         *facts,
-        Prose(f"Copy {path} beside your script, and add this at its top:"),
+        Prose(f"Copy {path} beside your script, and start the script with:"),
         Code(importing, "python"),
     ]
     in_report: list[Block] = [

@@ -44,12 +44,13 @@ def written(mendings: Sequence[Mending], module: str, project: str) -> str:
 
 
 def what_it_does(mending: Mending, project: str) -> str:
-    source = f'{mending.source.id[:12]} ("{mending.source.subject}")'
+    """The commit's subject is to follow."""
+    source = mending.source.id[:12]
     if mending.method == "backport":
-        more = ", with code from before it that the fix needs" if mending.takes_more else ""
-        return f"It brings back {project}'s own fix, commit {source}{more}."
+        more = ", with the older code that it needs" if mending.takes_more else ""
+        return f"It applies {project}'s own fix, commit {source}{more}:"
     more = " and of later ones that build on it" if mending.takes_more else ""
-    return f"It undoes part of commit {source}{more}, so you give up what that was for."
+    return f"It undoes part of commit {source}{more}, so you give up what that was for:"
 
 
 def when_to_delete(mending: Mending, project: str) -> str:
@@ -68,7 +69,8 @@ def _head(mendings: Sequence[Mending], project: str) -> str:
     for mending in mendings:
         paragraphs.append(
             f"It mends this bug of {project}: {shorten(mending.symptom, 160)}. "
-            f"{what_it_does(mending, project)} {when_to_delete(mending, project)}"
+            f'{what_it_does(mending, project)} "{mending.source.subject}". '
+            f"{when_to_delete(mending, project)}"
         )
     comments = (textwrap.fill(" ".join(text.split()), 96) for text in paragraphs)
     return textwrap.indent("\n\n".join(comments), "# ", lambda _: True).replace("# \n", "#\n")

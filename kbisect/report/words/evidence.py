@@ -14,6 +14,13 @@ _MOST_FRAMES = 8
 def what_broke(symptom: Symptom, bad: Observation) -> str:
     if symptom.curve and symptom.curve in bad.nonfinite:
         return f"{symptom.description} {failures.when_nonfinite(bad, symptom.curve)}"
+    tested = bad.tests.get(symptom.test)
+    if tested and tested.error and tested.error.type == "AssertionError":
+        # pytest explains an assertion in many more lines, which the report has.
+        first_line = tested.error.message.partition("\n")[0]
+        if not first_line.startswith("assert "):
+            first_line = f"AssertionError: {first_line}".rstrip(": ")
+        return f"{symptom.test}: {failures.shorten(first_line)}"
     if symptom.description == f"exit {bad.exit_code}":
         return f"the script exits with status {bad.exit_code}"
     return symptom.description
@@ -27,7 +34,7 @@ def expected(symptom: Symptom, ends: Ends) -> str:
     if symptom.curve and symptom.curve in run.values:
         return f"{symptom.curve} stays finite, and ends at {run.values[symptom.curve]:.4g}"
     if detail == "exit 0":
-        return "the script finishes without that"
+        return "the script finishes, without the problem below"
     return detail
 
 
