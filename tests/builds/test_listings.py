@@ -21,7 +21,7 @@ TABLE = """\
 Package   Version Editable project location
 --------- ------- -------------------------
 keras     3.6.0
-ml-dtypes 0.4.1   /work/ml-dtypes
+ml-dtypes 0.4.1   /src/ml-dtypes
 
 [notice] A new release of pip is available: 24.0 -> 25.1
 """
@@ -67,11 +67,11 @@ def test_reads_each_form(tmp_path, text, encoding):
 def test_takes_the_odd_lines_of_a_real_freeze(tmp_path):
     listing = read(
         tmp_path,
-        "a @ file:///build/a_123/work\n-e git+https://example.org/b@1#egg=b\n-e /work/c\n"
+        "a @ file:///build/a_123/work\n-e git+https://example.org/b@1#egg=b\n-e /src/c\n"
         "torch @ https://example.org/torch-2.1.0%2Bcu121-cp311-none-any.whl\napt==2.4.0+ubuntu4\n",
     )
     assert listing.versions == {"a": "?", "b": "?", "torch": "2.1.0+cu121", "apt": "2.4.0+ubuntu4"}
-    assert listing.unnamed == ["-e /work/c"]
+    assert listing.unnamed == ["-e /src/c"]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,18 @@
 """What the bad version did, and where in the user's code."""
 
+import re
+
 from kbisect.agent.hooks.statements import last_of
 from kbisect.core.answer import Ends
-from kbisect.model.observation import Observation, Raised
+from kbisect.model.observation import Frame, Observation, Raised
 from kbisect.probe.model import Probe
 from kbisect.symptoms import failures
 from kbisect.symptoms.base import Symptom
 from kbisect.symptoms.places import place_of
 
 _MOST_FRAMES = 8
+# The folder of the user's packages or of their Python's own, which means nothing to a reader.
+_INSTALLED_IN = re.compile(r'(?<=File ")[^"\n]*/(?:(?:site|dist)-packages|lib/python3[.\dt]*)/')
 
 
 def what_broke(symptom: Symptom, bad: Observation) -> str:
@@ -70,17 +74,17 @@ def _error_of(symptom: Symptom, run: Observation) -> Raised | None:
 
 def traceback(symptom: Symptom | None, run: Observation) -> str:
     """Empty where the symptom's own words say it all."""
+    return _INSTALLED_IN.sub("", _with_whole_paths(symptom, run))
+
+
+def _with_whole_paths(symptom: Symptom | None, run: Observation) -> str:
     if run.stack:
         return run.stack
     error = _error_of(symptom, run) if symptom else run.error
     if error and error.frames:
-        shown = [
-            frame
-            for index, frame in enumerate(error.frames)
-            if frame.mine or index >= len(error.frames) - _MOST_FRAMES
-        ]
         lines = [
-            f'  File "{frame.file}", line {frame.line}, in {frame.function}' for frame in shown
+            f'  File "{frame.file}", line {frame.line}, in {frame.function}'
+            for frame in _worth_showing(error.frames)
         ]
         message = failures.shorten(error.message, 3000)
         return "\n".join(["Traceback:", *lines[-25:], f"{error.type}: {message}"])
@@ -88,3 +92,11 @@ def traceback(symptom: Symptom | None, run: Observation) -> str:
         return ""
     last_lines = [line for line in run.tail.splitlines() if line.strip()][-12:]
     return "\n".join(failures.shorten(line, 300) for line in last_lines)
+
+
+def _worth_showing(frames: tuple[Frame, ...]) -> list[Frame]:
+    """The user's own and the last few, without those that only started the user's code."""
+    first = next((index for index, frame in enumerate(frames) if frame.mine), 0)
+    last_few = frames[first:][-_MOST_FRAMES:]
+    earlier = frames[: len(frames) - len(last_few)]
+    return [*(frame for frame in earlier if frame.mine), *last_few]
