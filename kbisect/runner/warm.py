@@ -16,16 +16,18 @@ from kbisect.model.options import BACKENDS
 from kbisect.probe.model import Probe
 from kbisect.projects import backends
 
-# Keras imports these whenever they are installed. None starts a thread or a device.
+# Keras imports these whenever they are installed. None starts a thread or a device. Some set
+# variables as they are imported, which in a run would look like a setting for the backend.
 _ALSO_IMPORTED = {
-    "numpy": "numpy",
-    "h5py": "h5py",
-    "optree": "optree",
-    "rich": "rich.table",
-    "scipy": "scipy.sparse",
-    "pandas": "pandas",
-    "matplotlib": "matplotlib.pyplot",
-    "ipython": "IPython",
+    "numpy": ["numpy"],
+    "h5py": ["h5py"],
+    "optree": ["optree"],
+    "rich": ["rich.table"],
+    "scipy": ["scipy.sparse", "scipy.signal", "scipy.io"],
+    "scikit-learn": ["sklearn"],
+    "pandas": ["pandas"],
+    "matplotlib": ["matplotlib.pyplot"],
+    "ipython": ["IPython"],
 }
 
 
@@ -46,7 +48,9 @@ class WarmServer:
         wanted = {chosen_backend(probe, env), *probe.imports}
         # torch goes first: importing it after TensorFlow can crash.
         modules = [name for name in reversed(BACKENDS) if name in wanted]
-        modules += [module for name, module in _ALSO_IMPORTED.items() if name in python.packages]
+        for name, its_modules in _ALSO_IMPORTED.items():
+            if name in python.packages:
+                modules += its_modules
         settings = {
             "placeholder": str(placeholder),
             "modules": modules,

@@ -53,6 +53,19 @@ def test_the_probes_own_settings_take_effect(user, imports, setting, warm):
     assert ("the probe sets SETTING" in done.err) != warm
 
 
+def test_a_variable_that_scikit_learn_sets_is_no_setting_of_the_probes(user):
+    packages = user.own_python()
+    (packages / "jax.py").write_text("")
+    (packages / "sklearn.py").write_text("import os\nos.environ.setdefault('KMP_AT_FORK', 'no')\n")
+    info = packages / "scikit_learn-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: scikit-learn\nVersion: 1.0\n")
+
+    done = user.finds(12, "import sklearn, jax\n" + breaks_at(12))
+
+    assert user.ran_warm(), done.err
+
+
 def test_a_backend_that_starts_threads_is_not_forked(user):
     thread = (
         "import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=1).start()"
