@@ -37,15 +37,22 @@ def try_releases(
     runs = ReleaseRuns(found, targets, AS_USUAL, limit, tester)
     if not beside:
         _run_newest_and_firsts(usable, list(having.values()), runs)
+    untagged = [version for version in usable[-1:] if targets[version][0].kind == "release"]
+    for id, finding in by_culprit.items():
+        # Ancestry cannot place a release that is newer than the clone, but its run can.
+        alike = runs.those(_like_culprit(finding), finding)
+        having[id] = having[id] or [version for version in untagged if version in alike]
     starts = {id: start_of(finding, having[id], runs) for id, finding in by_culprit.items()}
 
     own = runs
     if beside:
         own = ReleaseRuns(found, targets, USERS_OWN, runs.allowed, tester)
     pin = None
+    failing = []
     if main.ends.good_run.tests or not main.ends.good_run.failed:  # else nothing is known to work
         likely = _likely_to_work(usable, list(having.values()), main.route.broke)
         pin = choose_pin(catalog.project.name, usable, likely, own, runs, beside)
+        failing = [version for version in usable if version in own.runs and own.went_wrong(version)]
 
     if allowed_runs is None and main.route.broke:
         _find_fixing_release(main, having[main.suspects[0]], runs)
@@ -54,7 +61,6 @@ def try_releases(
         id: _lifetime(finding, having[id], starts[id], [runs, own])
         for id, finding in by_culprit.items()
     }
-    failing = [version for version in usable if version in own.runs and own.went_wrong(version)]
     return Releases(
         versions=tuple(map(str, usable)),
         lifetimes=lifetimes,
@@ -83,13 +89,17 @@ def _likely_to_work(
     return [version for version in reversed(older) if version not in broken]
 
 
+def _like_culprit(finding: Finding) -> Judgement:
+    return "bad" if finding.route.broke else "good"
+
+
 def start_of(
     finding: Finding, having: Sequence[Version], runs: ReleaseRuns
 ) -> Came | Undone | Contains:
     """A commit may be undone before its first release, or only seem to be in a patch release."""
     if not having:
         return Contains(None)
-    like_culprit: Judgement = "bad" if finding.route.broke else "good"
+    like_culprit = _like_culprit(finding)
 
     def alike() -> list[Version]:
         return [version for version in runs.those(like_culprit, finding) if version in having]

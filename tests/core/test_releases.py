@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from packaging.version import Version
 
 from kbisect.core.release_runs import runs_to_spend
 from kbisect.core.releases import try_releases
+from kbisect.model.target import Target
 from kbisect.report.words import commands
 from kbisect.report.words import releases as words
 from tests.core.fakes import PASSES, FakeTester, Released, answer_of, prints, raises
@@ -14,8 +16,16 @@ CRASHES = raises("KeyError", "further on", line=9)
 CANNOT_START = raises("ImportError", "too new", line=1)
 
 
+class WithoutItsNewestTag(Released):
+    def releases_near(self, target):
+        return super().releases_near(target) | {Version("3.10.0"): (Target("40", "release"),)}
+
+    def releases_with(self, id, among):
+        return super().releases_with(id, among) - {Version("3.10.0")}
+
+
 class Advice:
-    def __init__(self, rule, good=0, bad=16, seconds=1, yanked=(), own=None, unhurried=False):
+    def __init__(self, rule, good=0, bad=16, seconds=1, catalog=None, own=None, unhurried=False):
         """`own` is the rule in the user's environment, if the search had NumPy 1 on the side."""
 
         def run(name, request):
@@ -23,7 +33,7 @@ class Advice:
             return replace(chosen(int(name)), seconds=seconds)
 
         tester = FakeTester(run)
-        catalog = Released(yanked)
+        catalog = catalog or Released()
         found = answer_of(good, bad, catalog, tester).found
         allowed = None if unhurried else runs_to_spend(found[0])
         self.releases = try_releases(found, allowed, ["numpy<2"] if own else [], catalog, tester)
@@ -45,8 +55,8 @@ def broken(first, until=99, **others):
     [
         (broken(10), {}, "3.2.0", "go back to that"),
         (broken(10, 22), {}, "3.10.0", "upgrade"),
-        (broken(10), {"yanked": [2]}, "3.1.0", "go back to that"),
-        (broken(10, 22), {"yanked": [10]}, "3.9.0", "upgrade"),
+        (broken(10), {"catalog": Released(yanked=[2])}, "3.1.0", "go back to that"),
+        (broken(10, 22), {"catalog": Released(yanked=[10])}, "3.9.0", "upgrade"),
         (broken(13, 15), {"bad": 14}, "3.10.0", "upgrade"),
         (broken(10, 22, at40=CRASHES), {}, "3.9.0", "upgrade"),
         (lambda n: CANNOT_START if n > 29 else broken(10, 22)(n), {}, "3.7.0", "upgrade"),
@@ -125,8 +135,26 @@ def test_a_release_that_the_search_has_run_costs_nothing_however_long_runs_take(
     assert advice.pin == "'keras==3.3.0'"
 
 
-def test_no_pin_points_at_a_good_end_that_fails():
-    assert Advice(lambda n: raises() if n < 5 else PASSES).pin == ""
+def test_nothing_is_said_of_what_works_if_the_good_end_fails():
+    advice = Advice(lambda n: raises() if n < 5 else PASSES)
+    assert (advice.said, advice.pin) == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("rule", "ends", "said"),
+    [
+        (broken(0, 38), {"good": 39, "bad": 36}, "The fix came with keras 3.10.0."),
+        (broken(0, 38, at40=raises()), {"good": 39, "bad": 36}, "No release has the fix yet."),
+        (broken(38, 40), {"good": 36, "bad": 39}, "No release has it yet."),
+        (
+            broken(38),
+            {"good": 36, "bad": 39},
+            "It came with keras 3.10.0. It is still in 3.10.0, the newest release.",
+        ),
+    ],
+)
+def test_a_release_that_the_clone_lacks_is_placed_by_its_run(rule, ends, said):
+    assert Advice(rule, catalog=WithoutItsNewestTag(), **ends).fixed == said
 
 
 def test_a_pin_that_works_only_beside_other_packages_names_them():
