@@ -104,7 +104,9 @@ def find(typed: str | None) -> Path:
             f"There is no search in {typed or PARENT}.\n"
             "Name the folder that holds its report.md, or start one with `kbisect run`."
         )
-    return max(journals, key=lambda path: path.stat().st_mtime).parent
+    # A search that is typed again adds no run to its journal, but writes its result anew.
+    written = [*journals, *(journal.with_name(RESULT) for journal in journals)]
+    return max(filter(Path.exists, written), key=lambda path: path.stat().st_mtime).parent
 
 
 @contextmanager
