@@ -9,10 +9,11 @@ import re
 from pathlib import Path
 
 from kbisect.history.git import Git
+from kbisect.model.options import PRACTICE_TAG
 
 FILES = Path(__file__).with_name("files")
 GOOD = "practice-good"
-BAD = "practice-bad"
+BAD = PRACTICE_TAG
 CULPRIT = "Practice: pass `aggregation` to `tf.Variable`"
 _CORE = "keras/src/backend/tensorflow/core.py"
 _BUG = re.compile(r" *aggregation=self\._map_\w+\(.*\n|\n    def _map_aggregation.*\n(?: {8}.*\n)+")

@@ -16,6 +16,7 @@ from kbisect.model.units import parse_duration
 
 BACKENDS = ("tensorflow", "jax", "torch")
 KNOWN_BACKENDS = "Use --backend tensorflow, jax or torch, or another that your Keras has."
+PRACTICE_TAG = "practice-bad"  # the bad version of the demo's made-up history
 _NO_OPTIONS = ("probe", "args", "follow_ups", "cwd", "caller")
 # These say where and how fast a search runs, so a report's command leaves them out.
 _LOCAL = ("python", "budget", "jobs", "ray", "out", "resume_from", "fresh", "verbose")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kbisect.core.answer import Answer, Finding, NoDifference
 from kbisect.history import hunks
+from kbisect.model.options import PRACTICE_TAG
 from kbisect.model.report import Block, Code, Heading, Position, Prose, Section, paragraphs
 from kbisect.model.units import listing, plural
 from kbisect.probe.model import Probe
@@ -46,7 +47,9 @@ def sections(
         shown.append(Section(Position.ANSWER, [Code("\n".join(map(_in_one_line, bugs)))]))
 
     shown.append(Section(Position.MORE, _what_now(answer, session)))
-    if any(releases.is_open(bug.main, answer.releases) for bug in bugs) and not answer.rewrite:
+    is_open = any(releases.is_open(bug.main, answer.releases) for bug in bugs)
+    is_practice = session.options.bad == PRACTICE_TAG
+    if is_open and not (answer.rewrite or is_practice):
         tell = Prose("To tell the maintainers, paste that file into an issue on GitHub.")
         shown.append(Section(Position.END, [tell], name=MAINTAINERS))
     return shown

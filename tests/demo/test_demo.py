@@ -24,6 +24,7 @@ def test_finds_shrinks_and_works_around_the_real_bug(user):
     assert done.result["culprit"]["subject"] == CULPRIT
     assert "Symptom: iou becomes NaN" in done.out
     assert "146 commits" in done.err
+    assert "maintainers" not in done.out
     stale = "The manual shows another answer. Run scripts/demo_pages.py."
     page = (ROOT / "docs/demo-report.md").read_text()
     unfolded = [
