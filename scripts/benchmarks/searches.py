@@ -88,7 +88,7 @@ def compare(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
     for prepare, name in ((INSTALL, "with `pip_build.py --install`"), (CHECKOUT, "on a checkout")):
         output = by_hand[prepare][0].output
-        named = re.findall(r"(?m)^(\w{12})\w+ is the first bad commit", output)[0]
+        named = re.findall(r"(?m)^(\w{12})\w+ is the first '?bad'? commit", output)[0]
         seconds = (cost.seconds for cost in by_hand[prepare])
         yield f"`git bisect run` {name}", *times(seconds), str(output.count("../step")), named
     result = json.loads((folder / "result.json").read_text())
