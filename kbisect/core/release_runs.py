@@ -68,6 +68,12 @@ class ReleaseRuns:
     def those(self, verdict: Judgement, finding: Finding | None = None) -> list[Version]:
         return sorted(version for version in self.runs if self.verdict(version, finding) == verdict)
 
+    def is_tagged(self, version: Version) -> bool:
+        return self._releases[version][0].kind != "release"
+
+    def failing(self, among: Sequence[Version]) -> list[Version]:
+        return [version for version in among if version in self.runs and self.went_wrong(version)]
+
     def went_wrong(self, version: Version) -> bool:
         """A run that merely could not be compared says nothing against its release."""
         run = self.runs[version]

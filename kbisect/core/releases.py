@@ -37,11 +37,8 @@ def try_releases(
     runs = ReleaseRuns(found, targets, AS_USUAL, limit, tester)
     if not beside:
         _run_newest_and_firsts(usable, list(having.values()), runs)
-    untagged = [version for version in usable[-1:] if targets[version][0].kind == "release"]
     for id, finding in by_culprit.items():
-        # Ancestry cannot place a release that is newer than the clone, but its run can.
-        alike = runs.those(_like_culprit(finding), finding)
-        having[id] = having[id] or [version for version in untagged if version in alike]
+        having[id] = having[id] or _placed_by_its_run(finding, usable[-1:], runs)
     starts = {id: start_of(finding, having[id], runs) for id, finding in by_culprit.items()}
 
     own = runs
@@ -52,7 +49,7 @@ def try_releases(
     if main.ends.good_run.tests or not main.ends.good_run.failed:  # else nothing is known to work
         likely = _likely_to_work(usable, list(having.values()), main.route.broke)
         pin = choose_pin(catalog.project.name, usable, likely, own, runs, beside)
-        failing = [version for version in usable if version in own.runs and own.went_wrong(version)]
+        failing = own.failing(usable)
 
     if allowed_runs is None and main.route.broke:
         _find_fixing_release(main, having[main.suspects[0]], runs)
@@ -76,6 +73,14 @@ def _run_newest_and_firsts(
     """These are always needed, so they may run side by side. One run is left for the pin."""
     firsts = [versions[0] for versions in having if versions]
     runs.run(*usable[-1:], *firsts, keeping=0 if runs.those("good") else 1)
+
+
+def _placed_by_its_run(
+    finding: Finding, newest: Sequence[Version], runs: ReleaseRuns
+) -> list[Version]:
+    """Ancestry cannot say whether a release that is newer than the clone has the commit."""
+    alike = runs.those(_like_culprit(finding), finding)
+    return [version for version in newest if version in alike and not runs.is_tagged(version)]
 
 
 def _likely_to_work(
