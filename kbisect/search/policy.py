@@ -37,6 +37,7 @@ RUN_LIMIT = 200
 _NO_GAIN = 1e-6
 _MOST_TRIES = 12
 _TURNS = 3
+_PLAIN_RUNS_IN_A_DISPUTE = 3
 # A stretch that fails alike throughout is sampled until no gap exceeds this share of the suspects.
 _STRETCH_SAMPLING = 1 / 4
 _BETWEEN_SKIPS = 1e-3  # small, so that the edges of a broken stretch are found first
@@ -105,7 +106,7 @@ def decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
 def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
     belief = Belief(question, evidence.trials, evidence.prior)
     if belief.unchanged >= 1 - _MOST_DOUBT:
-        return NoChange(_certainty(belief, belief.unchanged))
+        return _unless_disputed(belief)
 
     may_work = _may_work(belief)
     leading = _leading(belief, may_work)
@@ -130,6 +131,17 @@ def _decide(question: Question, evidence: Evidence) -> Choice | Conclusion:
     if holds(better_with_new_seed, best):
         pick = replace(pick, seed=None)
     return Choice(pick, belief, gains, needed)
+
+
+def _unless_disputed(belief: Belief) -> Choice | NoChange:
+    """What looks like chance may be a shortcut's doing, which only more plain runs can show."""
+    for node, runs in belief.verdicts.runs.items():
+        plain = [run.verdict for run in runs if run.plain]
+        quick = {run.verdict for run in runs if not run.plain}
+        if quick and 0 < len(plain) < _PLAIN_RUNS_IN_A_DISPUTE and quick.isdisjoint(plain):
+            pick = _pick(belief, node, plain=True)
+            return Choice(pick, belief, belief.gains(with_seed=False), (pick,))
+    return NoChange(_certainty(belief, belief.unchanged))
 
 
 def _only_changes_the_form(belief: Belief, leading: Nodes) -> bool:
