@@ -137,8 +137,9 @@ def _unless_disputed(belief: Belief) -> Choice | NoChange:
     """What looks like chance may be a shortcut's doing, which only more plain runs can show."""
     for node, runs in belief.verdicts.runs.items():
         plain = [run.verdict for run in runs if run.plain]
-        quick = {run.verdict for run in runs if not run.plain}
-        if quick and 0 < len(plain) < _PLAIN_RUNS_IN_A_DISPUTE and quick.isdisjoint(plain):
+        quick = [run.verdict for run in runs if not run.plain]
+        is_disputed = plain and len(quick) > 1 and set(quick).isdisjoint(plain)
+        if is_disputed and len(plain) < _PLAIN_RUNS_IN_A_DISPUTE:
             pick = _pick(belief, node, plain=True)
             return Choice(pick, belief, belief.gains(with_seed=False), (pick,))
     return NoChange(_certainty(belief, belief.unchanged))
