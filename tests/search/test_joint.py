@@ -6,7 +6,7 @@ import pytest
 from scripts.benchmarks.searches import joint_runs
 
 
-@pytest.mark.full
+@pytest.mark.slow
 def test_three_culprits_share_their_runs():
     dice = random.Random(0)
     triples = [dice.sample(range(1, 147), 3) for _ in range(200)]
